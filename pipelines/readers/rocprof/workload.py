@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...profile import Source
 from ..streams import read_head
+from ..temporary import is_temporary
 from .kinds import DUMPS, Kind, header_of, kind_of_file
 
 _JOINED = re.compile(r"pmc_perf\.csv(\.gz|\.zst)?", re.IGNORECASE)
@@ -14,7 +15,6 @@ _PASS_FILE = re.compile(
     r"^((results_)?(pmc_perf_|SQC?_)|timestamps\.)|counter_collection|_results\.db", re.IGNORECASE
 )
 _PASS_FOLDER = re.compile(r"(pmc|pass)_\d+")
-_TEMPORARY = re.compile(r"^\.|\.(tmp|temp|part|partial|crdownload|swp|bak)$|~$", re.IGNORECASE)
 _TRACE_FILE = re.compile(
     r"(kernel_trace|memory_copy_trace|[a-z]+_api_trace|agent_info|counter_collection|results\.db).*"
 )
@@ -29,9 +29,19 @@ def natural_order(path: Path) -> list[tuple[int, str]]:
     return [(int(piece), "") if i % 2 else (-1, piece) for i, piece in enumerate(pieces)]
 
 
+def _is_spare(name: str) -> bool:
+    """A copy of a pass would count as one more process."""
+    return is_temporary(name) or name.lower().endswith(".bak")
+
+
 def _listed(paths: Iterable[Path]) -> list[Path]:
-    files = (path for path in paths if not _TEMPORARY.search(path.name) and path.is_file())
+    files = (path for path in paths if not _is_spare(path.name) and path.is_file())
     return sorted(files, key=natural_order)
+
+
+def _all_below(folder: Path) -> list[Path]:
+    paths = folder.rglob("*")
+    return _listed(p for p in paths if not any(map(_is_spare, p.parent.relative_to(folder).parts)))
 
 
 def _of_kind(files: Iterable[Path], *kinds: Kind) -> list[Path]:
@@ -63,7 +73,7 @@ def _run_in(folder: Path) -> Source | None:
     for parent in (folder, folder / "out"):
         for below in sorted(parent.glob("p*_*"), key=natural_order):
             if _PASS_FOLDER.fullmatch(below.name):
-                files += filter(pass_folder, _listed(below.rglob("*")))
+                files += filter(pass_folder, _all_below(below))
     named = (f for f in files if is_joined(f) or _PASS_FILE.search(f.name) or f.parent != folder)
     if not (dumps := _of_kind(named, *DUMPS)):
         return None

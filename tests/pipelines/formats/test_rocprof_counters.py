@@ -264,6 +264,27 @@ def test_salvage_naming_one_pass_and_copies(cases, lake, tmp_path):
     assert lake.problems()["cut_short"] == 1
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "9_counter_collection.csv.filepart",
+        "9_counter_collection.csv.bak",
+        ".9_counter_collection.csv.Xq3",
+        ".rsync-partial/9_counter_collection.csv",
+        "upload.tmp/9_counter_collection.csv",
+    ],
+)
+def test_an_unfinished_or_spare_copy_is_no_part_of_the_run(lake, tmp_path, name):
+    run = tmp_path / ".scratch" / "run"
+    write_processes(run, "pmc_{}/node7")
+    original = run / "pmc_1" / "node7" / "9_counter_collection.csv"
+    copy = original.parent / name
+    copy.parent.mkdir(exist_ok=True)
+    shutil.copy(original, copy)
+    lake.ingest(original)
+    assert lake.column("SELECT calls FROM roofline") == [3]
+
+
 def test_the_row_limit_counts_all_passes(cases, lake):
     result = lake.ingest(cases.root / "passes", "--limit", "rows=5", status=1)
     assert "--limit rows=N" in result.err
