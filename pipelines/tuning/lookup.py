@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from ...transforms.dtypes import ELEMENT_BYTES
 from ...transforms.tuning.exec_keys import parse_exec_key
 from ...transforms.tuning.shapes import ShapeError
 from ..errors import KernellakeError, UsageError
@@ -55,6 +56,11 @@ class Lookup(NamedTuple):
 def _parse(text: str) -> dict[str, Any]:
     if match := _SHAPE.fullmatch(text.strip().lower()):
         batch, m, n, k, dtype, layout = match.groups()
+        if dtype and dtype not in ELEMENT_BYTES:
+            raise UsageError(
+                f"{dtype!r} in {text!r} is no type or layout. Give a type such as bf16, fp16, fp32 "
+                "or fp8, and a layout of NN, NT, TN or TT."
+            )
         sizes = {"batch": int(batch or 1), "m": int(m), "n": int(n), "k": int(k)}
         return sizes | {"dtype": dtype, "layout": layout and layout.upper()}
     try:

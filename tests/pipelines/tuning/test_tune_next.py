@@ -137,6 +137,7 @@ def test_a_misspelt_device_is_not_a_fleet_with_nothing_to_tune(fleet):
         "--share 0.8", "--share 101", "--share nan", "--top 0", "--format json --split-k 2,x",
         "--format tunableop --split-k 2", "--strict", "--merge --top 3", "--merge --format json",
         "--lookup 1x2", "--lookup 1x2x3 --job a", "--lookup --merge", "--lookup --format hipblaslt",
+        "--lookup 1x2x3:bfloat16", "--lookup 1x2x3:rcr",
     ],
 )  # fmt: skip
 def test_wrong_usage(fleet, arguments):
