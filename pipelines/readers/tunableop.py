@@ -9,8 +9,7 @@ import polars as pl
 
 from ...transforms.problems import Problem, counted
 from ..errors import Refusal
-from .delimited import decode_head, parse_numbers, read_rows
-from .delimited.text import line_blocks
+from .delimited import decode_head, line_blocks, parse_numbers, read_rows
 from .limits import Limits
 from .streams import CutShort
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from ..problems import Problem, counted
-from .run import LAUNCH_TYPES, CounterRun, spread, with_launch_columns
+from .run import LAUNCH_TYPES, LONGEST_NS, CounterRun, spread, with_launch_columns
 
-_LONGEST_NS = 3_600e9
 # A clock that counts from 0 is believable only in a file whose times stay this close to it.
 _NEAR_ZERO_NS = 1e9
 _DURATION = pl.col("duration_ns")
@@ -22,7 +21,7 @@ def timed(rows: pl.DataFrame) -> pl.DataFrame:
     took = (end.cast(pl.Decimal(30, 6)) - start.cast(pl.Decimal(30, 6))).cast(pl.Float64)
     rows = rows.with_columns(duration_ns=took, start=start.cast(pl.Float64))
     unset = (start <= 0) & (_DURATION > _NEAR_ZERO_NS)
-    impossible = ((_DURATION <= 0) | (_DURATION > _LONGEST_NS) | unset).fill_null(False)
+    impossible = ((_DURATION <= 0) | (_DURATION > LONGEST_NS) | unset).fill_null(False)
     return rows.drop("end").with_columns(
         impossible=impossible, duration_ns=pl.when(~impossible).then(_DURATION)
     )

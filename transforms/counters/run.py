@@ -18,6 +18,8 @@ LAUNCH_TYPES = pl.Schema(
         "duration_ns": pl.Float64,
     }
 )
+# No dispatch takes longer.
+LONGEST_NS = 3_600e9
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 import polars as pl
 
 from ..problems import Problem, counted
-from .shapes import COLLECTIVE
+from .shapes import COLLECTIVE, on_device
 
 
 def _rounds(codes: list[str], queues: list[deque[int]]) -> list[int | None]:
@@ -31,7 +31,7 @@ def with_merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Problem]]:
     the first device's row and the mean time.
     """
     queues = (
-        rows.filter(~pl.col("kind").is_in(["host", "signpost"]))
+        rows.filter(on_device)
         .group_by("device_index")
         .agg("position")
         .sort("device_index")["position"]
@@ -62,7 +62,6 @@ def with_merge(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Problem]]:
         .drop("round")
     )
     rows = rows.join(merged, on="position", how="left", maintain_order="left")
-    on_device = ~pl.col("kind").is_in(["host", "signpost"])
     return rows, counted(
         "devices_differ",
         "Ops did not run on every device at the same point, and were merged over those that ran "

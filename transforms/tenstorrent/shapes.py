@@ -24,6 +24,7 @@ _LARGEST_DIM = 2**40
 _matmul = pl.col("kind") == "matmul"
 _convolution = pl.col("kind") == "convolution"
 is_gemm = _matmul | _convolution
+on_device = ~pl.col("kind").is_in(["host", "signpost"])
 
 
 def op_kind() -> pl.Expr:

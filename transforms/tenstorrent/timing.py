@@ -3,6 +3,7 @@
 import polars as pl
 
 from ..problems import Problem, counted
+from .shapes import on_device
 
 # No kernel is called corrupt for its length unless it is both this long and this unusual.
 _CORRUPT_NS, _CORRUPT_TIMES = 1e9, 1000
@@ -12,8 +13,8 @@ _LONGEST_NS = 1e15
 
 def _is_replay(rows: pl.DataFrame) -> bool:
     """Replayed ops carry the host time of their capture, so it repeats on a device."""
-    on_device = rows.filter(pl.col("device_index").is_not_null())
-    repeats = on_device.select("device_index", "host_start_ns").is_duplicated().any()
+    placed = rows.filter(pl.col("device_index").is_not_null())
+    repeats = placed.select("device_index", "host_start_ns").is_duplicated().any()
     return repeats or rows["trace_id"].count() > 0
 
 
@@ -42,7 +43,6 @@ def _time_flag() -> pl.Expr:
 
 
 def with_times(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Problem]]:
-    on_device = ~pl.col("kind").is_in(["host", "signpost"])
     sound = pl.col("time_flag").is_null()
     # The next op's gap is measured from the same broken cycle counts.
     after_stale = (pl.col("time_flag") == "stale_start").shift().over("device_index")

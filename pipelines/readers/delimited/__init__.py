@@ -4,7 +4,7 @@ from .header import Header, column_key, find_header
 from .numbers import INSTANT, parse_numbers
 from .rows import Rows, read_rows
 from .table import Table, read_table
-from .text import decode_head, read_text
+from .text import decode_head, line_blocks
 
 __all__ = [
     "INSTANT",
@@ -14,8 +14,8 @@ __all__ = [
     "column_key",
     "decode_head",
     "find_header",
+    "line_blocks",
     "parse_numbers",
     "read_rows",
     "read_table",
-    "read_text",
 ]

@@ -116,7 +116,3 @@ def read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
             coming = reader.submit(next, blocks, None)
             yield block
             block = coming.result()
-
-
-def read_text(path: Path, limits: Limits) -> str:
-    return decode(b"".join(line_blocks(path, limits)))[0]

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ....transforms.counters.nvidia import duration_ns
-from ....transforms.counters.run import CounterRun, spread
+from ....transforms.counters.run import LONGEST_NS, CounterRun, spread
 from ....transforms.problems import Problem, counted
 from ...devices import DeviceHints
 from ...profile import Facts, ReadOptions
@@ -25,7 +25,6 @@ _BLOCK = ("launch__block_size", "block size")
 _REGISTERS = ("launch__registers_per_thread", "registers per thread")
 _STATIC = ("launch__shared_mem_per_block_static", "static shared memory per block")
 _DYNAMIC = ("launch__shared_mem_per_block_dynamic", "dynamic shared memory per block")
-_LONGEST_NS = 3_600e9
 
 Metrics = Mapping[str, pl.Series]
 
@@ -92,8 +91,9 @@ def _dispatches(launches: pl.DataFrame, metrics: Metrics) -> tuple[pl.DataFrame,
         digits = pl.col(column).str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[,.\s']", "")
         return digits.cast(pl.Int64, strict=False)
 
-    took = pl.lit(duration_ns(metrics)).cast(pl.Float64)
-    possible = took.is_between(0, _LONGEST_NS, closed="right")
+    durations = duration_ns(metrics)
+    took = pl.lit(durations).cast(pl.Float64)
+    possible = took.is_between(0, LONGEST_NS, closed="right")
     block = pl.coalesce(_sizes(launches["Block Size"]), _count(metrics, _BLOCK))
     block = pl.when(block < 2**20).then(block)
     dispatches = launches.with_columns(
@@ -110,7 +110,7 @@ def _dispatches(launches: pl.DataFrame, metrics: Metrics) -> tuple[pl.DataFrame,
     )
     message = "Kernels take no time, or over an hour. They have null time and rates."
     problems = counted("impossible_times", message, int(dispatches["impossible"].sum()))
-    if duration_ns(metrics) is None:
+    if durations is None:
         message = (
             "No time was collected, so time and rates are null. Collect gpu__time_duration.sum"
         )

@@ -12,6 +12,7 @@ from ....transforms.problems import Problem, counted
 from ...devices import DeviceHints
 from ...errors import Refusal
 from ...profile import ReadOptions, Source
+from ..delimited import INSTANT
 from ..devices_seen import one_device
 from ..sqlite import journals, open_database
 from .agents import Agents, json_object, read_agents
@@ -81,7 +82,7 @@ def _read_analysis(path: Path, options: ReadOptions) -> Workload:
     with open_database(path, options.limits) as database:
         rows = database.query(_ANALYSIS_DISPATCHES, _ANALYSIS_TYPES)
         described = database.read("compute_workload", facts).rows()
-    rows = rows.with_columns(pl.col("start", "end").cast(pl.Decimal(28, 6), strict=False))
+    rows = rows.with_columns(pl.col("start", "end").cast(INSTANT, strict=False))
     workload = Workload(Kind.ANALYSIS, {path: Dump(rows)}, files=[path, *journals(path)])
     systems = [system_of(json_object(system)) for system, _ in described]
     if len(described) == 1:

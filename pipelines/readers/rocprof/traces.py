@@ -96,14 +96,8 @@ def _add(timeline: Timeline, kind: Kind, rows: pl.DataFrame, agents: Agents) -> 
 
 
 def _read_csv(path: Path, kind: Kind, timeline: Timeline, options: ReadOptions) -> pl.DataFrame:
-    types = {
-        field: INSTANT
-        if field in ("start", "end")
-        else pl.Int64
-        if field in _NUMBERS
-        else pl.String
-        for field in _FIELDS
-    }
+    types = {field: pl.Int64 if field in _NUMBERS else pl.String for field in _FIELDS}
+    types = {**types, "start": INSTANT, "end": INSTANT}
     columns = {name: types[field] for field, (names, _) in _FIELDS.items() for name in names}
     table = read_table(path, SIGNATURES[kind], columns, options.limits, salvage=options.salvage)
     timeline.problems += table.problems
