@@ -29,12 +29,12 @@ def _source(local: Path, public: Callable[[Path], str]) -> tuple[str, str, list[
     )
 
 
-def _grew_from(stamps: dict[str, Stamp], ledger: Ledger) -> frozenset[str]:
+def _grew_from(stamps: dict[str, Stamp], ledger: Ledger) -> tuple[str, ...]:
     landed = [(known, stamp) for p, stamp in stamps.items() if (known := ledger.last(p))]
     landed = [(known, stamp) for known, stamp in landed if known.profile_id]
     if any(known[:2] != stamp for known, stamp in landed):
-        return frozenset()
-    return frozenset(known.profile_id for known, _ in landed if known.profile_id)
+        return ()
+    return tuple({known.profile_id for known, _ in landed if known.profile_id})
 
 
 def discover(changed: Iterable[str], listing: Listing, ledger: Ledger) -> Found:

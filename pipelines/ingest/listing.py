@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from .. import s3
 from ..errors import Refusal, UsageError
 from ..lake.version import MARKER_FILE
+from ..readers.temporary import is_temporary
 from .sidecars import SIDECAR_FILE
 from .task import Stamp, unreadable
 
 # Paths are plain strings here: a scan makes 100,000 of them, and a Path costs more than a stat.
 # ruff: noqa: PTH100, PTH111, PTH112, PTH114, PTH116, PTH118, PTH119, PTH120, PTH207
 
-_TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~")
 _NOT_FOUND = Refusal("not_found", "there is no such file or folder.")
 
 
 def _left_alone(name: str) -> bool:
-    return name[:1] == "." or name.lower().endswith(_TEMPORARY) or name == SIDECAR_FILE
+    return is_temporary(name) or name == SIDECAR_FILE
 
 
 def absolute(given: str) -> str:

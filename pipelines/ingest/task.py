@@ -10,7 +10,7 @@ Stamp = tuple[int | None, int | None]
 NO_STAMP: Stamp = (None, None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Task:
     format: str
     # The file or folder under which users know the profile: a path or a URL.
@@ -19,7 +19,7 @@ class Task:
     # Whether the user named one of its files, rather than a folder or a glob.
     named: bool = False
     # Profiles that were made of fewer of these same files.
-    grew_from: frozenset[str] = frozenset()
+    grew_from: tuple[str, ...] = ()
     labels: dict[str, str] = field(default_factory=dict)
     missed_pattern: bool = False
     salvage: bool = False
