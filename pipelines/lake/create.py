@@ -16,6 +16,9 @@ from .location import Location
 from .store import Store, cause, side_by_side
 
 _TRIES = 5
+# Every open and every append replays the log since its last checkpoint. At delta-rs's 100 commits,
+# that takes most of an append's time, and a megabyte more with each batch.
+_PROPERTIES = {"delta.checkpointInterval": "10"}
 # New tables and columns are added by themselves. Any other change to the stored rows is a step
 # here, under the version that it leads to. A step must be safe to run twice.
 MIGRATIONS: dict[int, Callable[[Store], None]] = {}
@@ -47,7 +50,9 @@ def _create_table(location: Location, name: str, schema: Schema) -> None:
     for tries_left in reversed(range(_TRIES)):
         try:
             # Unlike DeltaTable.create, this does not go on to open the table.
-            create_table_with_add_actions(uri, schema, [], "ignore", storage_options=options)
+            create_table_with_add_actions(
+                uri, schema, [], "ignore", configuration=_PROPERTIES, storage_options=options
+            )
             return
         except DeltaError:
             # Another process may be creating the same table.

@@ -8,6 +8,7 @@ import io
 import json
 import time
 import uuid
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -42,9 +43,14 @@ _RISING = ("start_ns", "op_id")
 _FEW_BYTES = 1_000_000
 _FILE_BYTES = 100_000_000
 
-_Rows = pl.DataFrame | pl.LazyFrame
+# One frame, or pieces that have the same columns and are not held all at once.
+Rows = pl.DataFrame | Iterator[pl.DataFrame]
 # A number of rows, and their least and greatest attempt.
 _Summary = tuple[int, list[Any]]
+
+
+def layout_of(table: str) -> Layout:
+    return _LAYOUTS.get(table, Layout())
 
 
 def _summary(rows: pl.DataFrame) -> _Summary:
@@ -73,24 +79,34 @@ def _options(columns: pl.Schema, layout: Layout) -> dict[str, Any]:
     }
 
 
-def _write_groups(target: IO[bytes], rows: _Rows, layout: Layout) -> list[_Summary]:
+def _groups(pieces: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """The same rows, `size` at a time. The last group has the rest, and may be empty."""
+    held = None
+    for piece in pieces:
+        held = piece if held is None else held.vstack(piece)
+        while held.height >= size:
+            yield held.head(size)
+            held = held.slice(size)
+    if held is not None:
+        yield held
+
+
+def _write_groups(target: IO[bytes], rows: Rows, layout: Layout) -> list[_Summary]:
     import pyarrow.parquet as pq
 
-    oldest, columns = pl.CompatLevel.oldest(), rows.collect_schema()
-    if isinstance(rows, pl.DataFrame):
-        groups = rows.iter_slices(layout.group_rows)
-    else:
-        groups = rows.collect_batches(chunk_size=layout.group_rows, maintain_order=True)
-    summaries = []
+    groups = _groups([rows] if isinstance(rows, pl.DataFrame) else rows, layout.group_rows)
+    if (first := next(groups, None)) is None:
+        return []
+    oldest, columns, summaries = pl.CompatLevel.oldest(), first.schema, []
     schema, options = columns.to_arrow(compat_level=oldest), _options(columns, layout)
     with pq.ParquetWriter(target, schema, store_schema=False, **options) as writer:
-        for group in filter(len, groups):
+        for group in filter(len, chain([first], groups)):
             writer.write_table(group.to_arrow(compat_level=oldest))
             summaries.append(_summary(group))
     return summaries
 
 
-def _write(target: IO[bytes], rows: _Rows, layout: Layout) -> dict[str, Any]:
+def _write(target: IO[bytes], rows: Rows, layout: Layout) -> dict[str, Any]:
     """Returns the file's statistics, as Delta's log has them."""
     if isinstance(rows, pl.DataFrame) and (
         not layout.measurements or rows.estimated_size() < _FEW_BYTES
@@ -107,9 +123,9 @@ def _write(target: IO[bytes], rows: _Rows, layout: Layout) -> dict[str, Any]:
     return stats
 
 
-def write_file(location: Location, table: str, rows: _Rows) -> list[AddAction]:
+def write_file(location: Location, table: str, rows: Rows) -> list[AddAction]:
     """Keeps the rows' order. Returns the action that adds the file, if it has rows."""
-    name, layout = f"part-{uuid.uuid4()}.parquet", _LAYOUTS.get(table, Layout())
+    name, layout = f"part-{uuid.uuid4()}.parquet", layout_of(table)
     path = f"{location.table_uri(table)}/{name}"
     if location.local:
         try:
@@ -130,7 +146,7 @@ def write_file(location: Location, table: str, rows: _Rows) -> list[AddAction]:
 def write_files(location: Location, table: str, rows: pl.DataFrame) -> list[AddAction]:
     """pyarrow writes a file on one core, so many measurements go into a file for each core."""
     files = min(pl.thread_pool_size(), int(rows.estimated_size()) // _FILE_BYTES)
-    if files < 2 or not _LAYOUTS.get(table, Layout()).measurements:
+    if files < 2 or not layout_of(table).measurements:
         return write_file(location, table, rows)
     parts = rows.iter_slices(-(-rows.height // files))
     with ThreadPoolExecutor(files) as threads:

@@ -4,24 +4,30 @@ delta-rs can do both, but shuffles the rows as it does. Each row group then span
 a query for one profile has to read them all.
 """
 
+import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import polars as pl
 from deltalake import DeltaTable
 from deltalake.transaction import RemoveAction
 
-from .parquet import write_file
+from .parquet import Rows, layout_of, write_file
 from .store import Store
 
 FILE_BYTES = 32_000_000
+_SMALL_BYTES = 1_000_000
+# Tables that are appended to together fall due together, and each merge holds a row group.
+_MERGING = threading.Lock()
 
 
 class File(NamedTuple):
     path: str
     size: int
+    rows: int
     # The least and greatest attempt in it, where the table has attempts.
     first: int | None
     last: int | None
@@ -30,25 +36,31 @@ class File(NamedTuple):
 def _files(table: DeltaTable) -> list[File]:
     """Oldest rows first."""
     added = pl.DataFrame(table.get_add_actions(flatten=True)).sort("modification_time")
-    files = [
-        File(row["path"], row["size_bytes"], row.get("min.attempt"), row.get("max.attempt"))
-        for row in added.iter_rows(named=True)
-    ]
+    columns = ("path", "size_bytes", "num_records", "min.attempt", "max.attempt")
+    files = [File(*(row.get(name) for name in columns)) for row in added.iter_rows(named=True)]
     return sorted(files, key=lambda file: file.first or 0)
 
 
-def _replace(
+def _scan(store: Store, name: str, table: DeltaTable, files: Sequence[File]) -> pl.LazyFrame:
+    return store.scan(table, [f"{store.location.table_uri(name)}/{file.path}" for file in files])
+
+
+def _stream(
     store: Store, name: str, table: DeltaTable, files: Sequence[File], without: Collection[int] = ()
+) -> Iterator[pl.DataFrame]:
+    # A file at a time: one scan of them all reads far ahead of the writer, and holds it all.
+    for file in files:
+        rows = _scan(store, name, table, [file])
+        if without:
+            rows = rows.filter(~pl.col("attempt").is_in(list(without)))
+        yield from rows.collect_batches(maintain_order=True)
+
+
+def _replace(
+    store: Store, name: str, table: DeltaTable, files: Sequence[File], rows: Rows, changed: bool
 ) -> None:
     """Delta refuses the commit if another writer has taken one of these files meanwhile."""
-    rows = store.scan(table, [f"{store.location.table_uri(name)}/{file.path}" for file in files])
-    if without:
-        rows = rows.filter(~pl.col("attempt").is_in(list(without)))
-    try:
-        added = write_file(store.location, name, rows)
-    except pl.exceptions.ComputeError as error:
-        raise OSError(str(error)) from None
-    now, changed = time.time_ns() // 10**6, bool(without)
+    added, now = write_file(store.location, name, rows), time.time_ns() // 10**6
     actions = [
         *(replace(action, data_change=changed) for action in added),
         *(RemoveAction(file.path, changed, now, file.size, {}) for file in files),
@@ -56,26 +68,46 @@ def _replace(
     table.create_write_transaction(actions, "append", table.schema())
 
 
-def _bins(files: Sequence[File]) -> Iterator[list[File]]:
-    held, size = [], 0
+def _bins(
+    files: Sequence[File], room: int = FILE_BYTES, size: Callable[[File], int] = attrgetter("size")
+) -> Iterator[list[File]]:
+    held, taken = [], 0
     for file in files:
-        if held and size + file.size > FILE_BYTES:
+        if held and taken + size(file) > room:
             yield held
-            held, size = [], 0
+            held, taken = [], 0
         held.append(file)
-        size += file.size
+        taken += size(file)
     if held:
         yield held
 
 
-def compact(store: Store, name: str, below: int = FILE_BYTES // 2, dry_run: bool = False) -> int:
-    """Merges the files of fewer than `below` bytes, and returns how many there were."""
+def merge_small(store: Store, name: str, past: int) -> None:
+    """Merges small files, if there are this many, into files of at most one row group.
+
+    Those are fewer rows than a batch may have, so an ingest can do it without `compact`'s memory.
+    """
+    group = layout_of(name).group_rows
+
+    def merge(table: DeltaTable) -> None:
+        small = [f for f in _files(table) if f.size < _SMALL_BYTES and f.rows <= group // 2]
+        for files in _bins(small, group, attrgetter("rows")) if len(small) >= past else ():
+            if len(files) > 1:
+                rows = _scan(store, name, table, files).collect()
+                _replace(store, name, table, files, rows, changed=False)
+
+    with _MERGING:
+        store.change(name, merge)
+
+
+def compact(store: Store, name: str, dry_run: bool) -> int:
+    """Merges files into ones of about `FILE_BYTES`, and returns how many there were."""
 
     def merge(table: DeltaTable) -> int:
-        small = [file for file in _files(table) if file.size < below]
+        small = [file for file in _files(table) if file.size < FILE_BYTES // 2]
         bins = [files for files in _bins(small) if len(files) > 1]
         for files in () if dry_run else bins:
-            _replace(store, name, table, files)
+            _replace(store, name, table, files, _stream(store, name, table, files), changed=False)
         return sum(map(len, bins))
 
     return store.change(name, merge)
@@ -91,7 +123,8 @@ def delete_attempts(store: Store, name: str, attempts: Collection[int]) -> None:
 
     def delete(table: DeltaTable) -> None:
         for files in _bins(list(filter(holds_one, _files(table)))):
-            _replace(store, name, table, files, attempts)
+            kept = _stream(store, name, table, files, without=attempts)
+            _replace(store, name, table, files, kept, changed=True)
 
     if attempts:
         store.change(name, delete)

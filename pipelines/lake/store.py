@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _TRIES = 8
 _THREADS = 3
-# Appends and queries slow down with the number of files, so an append compacts past this many.
+# Appends and queries slow down with the number of files, so an append merges past this many.
 SMALL_FILES = 64
-_SMALL_BYTES = 1_000_000
 
 
 def cause(error: Exception) -> str:
@@ -36,6 +35,16 @@ def side_by_side(work: Callable[[_T], object], tables: Iterable[_T]) -> None:
     """Does the work for each table. delta-rs mostly waits, and lets other threads run."""
     with ThreadPoolExecutor(_THREADS) as threads:
         list(threads.map(work, tables))
+
+
+@contextmanager
+def _unreadable_as_os_error() -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error)) from None
 
 
 class Store:
@@ -92,18 +101,13 @@ class Store:
 
     def read(self, name: str, narrow: "Callable[[pl.LazyFrame], pl.LazyFrame]") -> "pl.DataFrame":
         """Stored rows, live or not, after `narrow`."""
-        import polars as pl
-
         table = self.table(name)
-        with self._errors("read", name):
-            try:
-                return narrow(self.scan(table, self._files(table))).collect()
-            except pl.exceptions.ComputeError as error:
-                raise OSError(str(error)) from None
+        with self._errors("read", name), _unreadable_as_os_error():
+            return narrow(self.scan(table, self._files(table))).collect()
 
     def change(self, name: str, change: Callable[[DeltaTable], _T]) -> _T:
         """After a conflict with another writer, reloads the table and tries again."""
-        with self._errors("write", name):
+        with self._errors("write", name), _unreadable_as_os_error():
             for tried in range(1, _TRIES):
                 try:
                     return change(self.table(name))
@@ -125,14 +129,10 @@ class Store:
             return version + 1
 
         # Counting the files takes time too, so not every append does.
-        due = self.change(name, add) % (SMALL_FILES // 4) == 0
-        if due and sum(size < _SMALL_BYTES for size in self.file_sizes(name)) >= SMALL_FILES:
-            from .rewrite import compact
+        if self.change(name, add) % (SMALL_FILES // 4) == 0:
+            from .rewrite import merge_small
 
-            compact(self, name, below=_SMALL_BYTES)
-
-    def file_sizes(self, name: str) -> list[int]:
-        return self.table(name).get_add_actions(flatten=True)["size_bytes"].to_pylist()
+            merge_small(self, name, past=SMALL_FILES)
 
     def vacuum(self, name: str, dry_run: bool) -> int:
         """Deletes the files that left the table, or never joined it, over a week ago."""

@@ -107,7 +107,7 @@ def test_appends_compact_by_themselves(lake):
     row = records("warnings", [{"attempt": 1, "code": "c", "message": "m", "count": 1}])
     for _ in range(store.SMALL_FILES + 16):
         tables.append("warnings", row)
-    assert len(tables.file_sizes("warnings")) < store.SMALL_FILES / 2
+    assert len(tables.table("warnings").file_uris()) < store.SMALL_FILES / 2
     assert tables.read("warnings", lambda rows: rows.filter(code="c")).height == 80
 
 

@@ -105,7 +105,7 @@ def test_a_writer_that_loses_a_race_reloads_and_retries(lake, monkeypatch, stale
     change = {
         "append": lambda store, key: store.append("warnings", warning(4)),
         "delete": lambda store, key: delete_attempts(store, "warnings", [key]),
-        "compact": lambda store, key: compact(store, "warnings"),
+        "compact": lambda store, key: compact(store, "warnings", dry_run=False),
     }
     old = [ours.table("warnings")]
     change[winner](theirs, 1)
