@@ -1,9 +1,9 @@
-"""The flags that choose profiles, shared by `query`, `export` and `report`."""
+"""Flags of the commands that read the lake: the filters on profiles, and `--verbatim`."""
 
 import argparse
 
 from ..lake.profile_filter import ProfileFilter
-from .arguments import key_value
+from .arguments import add_pairs
 
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
@@ -12,14 +12,7 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--until", metavar="TIME", help="captured before it")
     group.add_argument("--job", help="of this job")
     group.add_argument("--device", metavar="NAME", help="of this kind of device")
-    group.add_argument(
-        "--label",
-        metavar="K=V",
-        type=key_value,
-        action="append",
-        default=[],
-        help="with this label; repeat it to require several",
-    )
+    add_pairs(group, "--label", "with this label; repeat it to require several")
 
 
 def chosen_filter(arguments: argparse.Namespace) -> ProfileFilter:

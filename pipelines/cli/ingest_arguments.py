@@ -2,7 +2,7 @@
 
 import argparse
 
-from .arguments import key_value, positive_int
+from .arguments import add_pairs, positive_int
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,24 +12,19 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ray", metavar="ADDRESS", help="read on a Ray cluster: its address, auto or local"
     )
-    parser.add_argument(
+    add_pairs(
+        parser,
         "--limit",
-        metavar="NAME=N",
-        type=key_value,
-        action="append",
-        default=[],
-        help="change a limit on one input: bytes, event_bytes, depth or rows",
+        "change a limit on one input: bytes, event_bytes, depth or rows",
+        "NAME=N",
     )
 
 
 def add_ingest_arguments(parser: argparse.ArgumentParser, settle: str) -> None:
-    parser.add_argument(
+    add_pairs(
+        parser,
         "--label",
-        metavar="K=V",
-        type=key_value,
-        action="append",
-        default=[],
-        help="label the profiles; job, run, host, rank and captured_at fill those columns",
+        "label the profiles; job, run, host, rank and captured_at fill those columns",
     )
     parser.add_argument(
         "--path-pattern",

@@ -139,10 +139,3 @@ def fetch_printable(result: "duckdb.DuckDBPyRelation") -> list[tuple[object, ...
     kinds = zip(result.columns, result.types, strict=True)
     columns = [column(i, name, kind.id) for i, (name, kind) in enumerate(kinds, 1)]
     return result.project(", ".join(columns)).fetchall()
-
-
-def print_result(result: "duckdb.DuckDBPyRelation") -> int:
-    """Prints a query's result, and returns its number of rows."""
-    rows = fetch_printable(result)
-    print(format_table(result.columns, rows))
-    return len(rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 from ...schemas.datasets import unit_of
@@ -10,6 +9,7 @@ from ..lake.reference import view_columns
 from ..lake.snapshot import Snapshot
 from ..lake.version import read_version
 from ..lake.views import views
+from ..release import release
 from .dataset import Dataset
 
 _ADDED_MEANINGS = {"day": "The day it was captured, in UTC"}
@@ -40,7 +40,7 @@ def _describe(snapshot: Snapshot, dataset: Dataset) -> dict[str, Any]:
 def manifest_of(snapshot: Snapshot, datasets: Sequence[Dataset]) -> dict[str, Any]:
     return {
         "exported_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "kernellake_version": version("kernellake"),
+        "kernellake_version": release(),
         # Every ingest, correction and removal ends with a commit to `profiles`.
         "lake_version": snapshot.table_versions["profiles"],
         "lake_format_version": read_version(snapshot.location),

@@ -29,7 +29,7 @@ def _quiet_console() -> Iterator[None]:
 
 
 @contextmanager
-def any_server() -> Iterator[str]:
+def _any_server() -> Iterator[str]:
     """The configured server, else a local one for the length of the block."""
     if url := configured_api():
         from .client import connected
@@ -44,7 +44,7 @@ def any_server() -> Iterator[str]:
 def run_ingest_flow(
     request: IngestRequest, progress: Callable[[int, int], None] | None
 ) -> IngestSummary:
-    with _quiet_console(), any_server():
+    with _quiet_console(), _any_server():
         from .ingest import PROGRESS, ingest_flow
 
         token = PROGRESS.set(progress)

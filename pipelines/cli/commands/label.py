@@ -4,20 +4,13 @@ import argparse
 
 from ...api import Lake
 from ...errors import UsageError
-from ..arguments import key_value
+from ..arguments import add_pairs
 from ..choice import add_choice, show_choice
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_choice(parser)
-    parser.add_argument(
-        "--label",
-        metavar="K=V",
-        type=key_value,
-        action="append",
-        default=[],
-        help="set a label, as ingest does; K= takes it off",
-    )
+    add_pairs(parser, "--label", "set a label, as ingest does; K= takes it off")
     parser.add_argument("--device", metavar="NAME", help="the same as --label device=NAME")
 
 

@@ -1,7 +1,6 @@
 """Run SQL over the lake's views, or print one view."""
 
 import argparse
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -11,7 +10,7 @@ from ...export.csv_text import as_spreadsheet_text
 from ...lake.location import Location
 from ...lake.sqltext import literal
 from ..filters import add_filters, add_verbatim, chosen_filter
-from ..terminal import plural, printable, say
+from ..terminal import deliver, plural, say
 
 _COPY_OPTIONS = {
     "csv": "FORMAT csv, HEADER",
@@ -33,18 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_verbatim(parser)
     add_filters(parser)
-
-
-def _deliver(draft: Path, output: Path | None) -> None:
-    if output is None and sys.stdout.isatty():
-        print(*map(printable, draft.read_text("utf-8").splitlines()), sep="\n")
-        return
-    with draft.open("rb") as source:
-        if output is None:
-            shutil.copyfileobj(source, sys.stdout.buffer)
-        else:
-            with output.open("wb") as target:
-                shutil.copyfileobj(source, target)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -76,8 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
             result.create_view("query_result")
             copy = f"COPY (FROM query_result) TO {literal(str(draft))} ({_COPY_OPTIONS[form]})"
             (count,) = snapshot.connection.execute(copy).fetchall()[0]
-        _deliver(draft, output)
+        with draft.open("rb") as source:
+            deliver(source, output)
     if form == "table" or output:
-        sys.stdout.flush()
         say(plural(count, "row") + (f" written to {output}" if output else ""))
     return int(arguments.fail_if_rows and count > 0)

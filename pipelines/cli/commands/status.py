@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ...ingest.redo import outdated
     from ...lake.catalog import CATALOG_FILE, catalog_is_current
     from ...lake.snapshot import Snapshot
-    from ..table import print_result
+    from ..table import fetch_printable, format_table
 
     with Snapshot(Location.of(arguments.lake)) as snapshot:
         (profiles,) = snapshot.sql("SELECT count(*) FROM profiles").fetchall()[0]
@@ -41,9 +41,8 @@ def run(arguments: argparse.Namespace) -> int:
             f"{len(refusals):,} refused, {plural(others, 'other file')} passed over"
         )
         for sql in (_CONTENTS, _WARNINGS):
-            if len(result := snapshot.sql(sql)):
-                print()
-                print_result(result)
+            if rows := fetch_printable(result := snapshot.sql(sql)):
+                print(f"\n{format_table(result.columns, rows)}")
         store = snapshot.store
     if refusals:
         print("\nRefused:")

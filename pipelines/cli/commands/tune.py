@@ -5,7 +5,7 @@ With no --lookup or --merge, it writes the top of the view tune_next.
 
 import argparse
 import json
-import sys
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from ...lake.location import Location
 from ...tuning.request import DEFAULT_TOP, FORMATS, STRATEGIES, WorkRequest
 from ..arguments import positive_int
 from ..filters import add_filters, chosen_filter
-from ..terminal import plural, printable, say
+from ..terminal import deliver, plural, say
 
 if TYPE_CHECKING:
     from ...lake.snapshot import Snapshot
@@ -90,16 +90,6 @@ def _reject(arguments: argparse.Namespace, names: list[str], mode: str) -> None:
             raise UsageError(f"--{name.replace('_', '-')} does not apply to {mode}.")
 
 
-def _deliver(text: str, output: Path | None) -> None:
-    if output:
-        output.write_bytes(text.encode())
-    elif sys.stdout.isatty():
-        print(*map(printable, text.splitlines()), sep="\n")
-    else:
-        sys.stdout.write(text)
-    sys.stdout.flush()
-
-
 def _look_up(snapshot: "Snapshot", arguments: argparse.Namespace, form: str) -> int:
     from ...tuning.lookup import look_up
     from ..table import format_table
@@ -107,11 +97,11 @@ def _look_up(snapshot: "Snapshot", arguments: argparse.Namespace, form: str) -> 
     found = look_up(snapshot, arguments.lookup, arguments.device)
     rows = found.rows.to_pylist()
     if form == "json":
-        _deliver(json.dumps(rows, indent=2) + "\n", arguments.output)
+        text = json.dumps(rows, indent=2)
     else:
         cells = [list(row.values()) for row in rows]
-        table = format_table(found.rows.column_names, cells, "Use --format json.")
-        _deliver(table + "\n", arguments.output)
+        text = format_table(found.rows.column_names, cells, "Use --format json.")
+    deliver(BytesIO(f"{text}\n".encode()), arguments.output)
     results = len(rows) - found.rows["algorithm"].null_count
     say(f"{plural(results, 'result')}; {plural(len(found.misses), 'shape')} with none.")
     if arguments.strict:
@@ -147,6 +137,6 @@ def run(arguments: argparse.Namespace) -> int:
             written = merge_results(snapshot, arguments.device, arguments.versions)
         else:
             written = work_list(snapshot, request)
-    _deliver(written.text, arguments.output)
+    deliver(BytesIO(written.text.encode()), arguments.output)
     say(*written.notes)
     return 0
