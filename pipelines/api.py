@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
+from .errors import UsageError
 from .lake.location import Location
 
 if TYPE_CHECKING:
@@ -28,8 +29,19 @@ def _listed(paths: _Paths) -> list[str]:
     return [os.fspath(path) for path in listed]
 
 
+def _text(value: object) -> str:
+    """True is `true`, as in a sidecar."""
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _texts(values: Mapping[str, object] | None) -> dict[str, str]:
-    return {key: "" if value is None else str(value) for key, value in (values or {}).items()}
+    return {key: _text(value) for key, value in (values or {}).items()}
+
+
+def _checked_workers(workers: int | None) -> int | None:
+    if workers is not None and not (isinstance(workers, int) and workers > 0):
+        raise UsageError(f"workers must be a whole number above 0, not {workers!r}.")
+    return workers
 
 
 class Lake:
@@ -66,7 +78,7 @@ class Lake:
                 labels=_texts(labels),
                 path_pattern=path_pattern,
                 device=device,
-                workers=workers,
+                workers=_checked_workers(workers),
                 force=force,
                 salvage=salvage,
                 limits=_texts(limits),
@@ -122,7 +134,7 @@ class Lake:
         from .ingest.request import IngestRequest
         from .ingest.run import ingest
 
-        root = self._location.root
+        root, workers = self._location.root, _checked_workers(workers)
         return ingest(
             IngestRequest([], root, workers=workers, limits=_texts(limits), ray=ray, redo=True)
         )
@@ -141,7 +153,21 @@ class Lake:
         """The result as a polars frame. `parameters` fill the query's `?` or `$name` marks."""
         import polars as pl
 
-        return pl.DataFrame(self.query_arrow(sql_or_view, parameters))
+        from .lake.snapshot import Snapshot
+        from .lake.sqltext import identifier
+
+        with Snapshot(self._location) as snapshot:
+            result = snapshot.sql(sql_or_view, parameters)
+            # polars cannot import Arrow's intervals, so they travel as microseconds.
+            spans = [i for i, kind in enumerate(result.types) if kind.id == "interval"]
+            if spans:
+                columns = (
+                    f"{'epoch_us' if i in spans else ''}(#{i + 1}) AS {identifier(name)}"
+                    for i, name in enumerate(result.columns)
+                )
+                result = result.project(", ".join(columns))
+            # Unlike an Arrow table, `pl` gives a repeated column name a suffix.
+            return result.pl().with_columns(pl.nth(spans).cast(pl.Duration("us")))
 
     def query_arrow(self, sql_or_view: str, parameters: _Parameters = None) -> pa.Table:
         """The result as an Arrow table."""
@@ -165,7 +191,7 @@ class Lake:
         until: str | date | None = None,
         job: str | None = None,
         device: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> dict[str, Any]:
         """Writes views and named queries, by default the fleet datasets. Returns the manifest."""
         from .export.request import ExportRequest
@@ -181,7 +207,7 @@ class Lake:
             postgres=postgres,
             postgres_schema=postgres_schema,
         )
-        with self._filtered(since, until, job, device, labels or {}) as snapshot:
+        with self._filtered(since, until, job, device, labels) as snapshot:
             return export(snapshot, request)
 
     def report(
@@ -192,12 +218,12 @@ class Lake:
         until: str | date | None = None,
         job: str | None = None,
         device: str | None = None,
-        labels: Mapping[str, str] | None = None,
+        labels: Mapping[str, object] | None = None,
     ) -> None:
         """Writes the findings, charts and tables as one HTML file that needs no network."""
         from .report import write_report
 
-        with self._filtered(since, until, job, device, labels or {}) as snapshot:
+        with self._filtered(since, until, job, device, labels) as snapshot:
             write_report(snapshot, output)
 
     def tune(
@@ -240,8 +266,16 @@ class Lake:
         with self._filtered() as snapshot:
             return merge_results(snapshot, device, versions)
 
-    def _filtered(self, *in_order: Any, **filters: Any) -> Snapshot:
+    def _filtered(
+        self,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        job: str | None = None,
+        device: str | None = None,
+        labels: Mapping[str, object] | None = None,
+    ) -> Snapshot:
         from .lake.profile_filter import ProfileFilter
         from .lake.snapshot import Snapshot
 
-        return Snapshot(self._location, only=ProfileFilter(*in_order, **filters))
+        only = ProfileFilter(since, until, job, device, _texts(labels))
+        return Snapshot(self._location, only=only)

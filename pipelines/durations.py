@@ -11,10 +11,10 @@ _LONGEST = timedelta(days=36_500)
 
 
 def duration(given: str | timedelta) -> timedelta:
-    if isinstance(given, timedelta):
-        return given
-    text = given.strip()
+    if isinstance(given, timedelta) and given >= timedelta(0):
+        return min(given, _LONGEST)
+    text = str(given).strip()
     if text != "0" and not re.fullmatch(f"(?:{_PART})+", text):
         raise UsageError(f"{given!r} is not a duration such as 30s, 10m, 1h30m or 90d.")
     seconds = sum(float(count) * _SECONDS[unit[0]] for count, unit in re.findall(_PART, text))
-    return min(timedelta(seconds=seconds), _LONGEST)
+    return timedelta(seconds=min(seconds, _LONGEST.total_seconds()))

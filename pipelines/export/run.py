@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..errors import KernellakeError
+from ..errors import KernellakeError, StorageError
 from ..lake.snapshot import Snapshot
 from . import folder as folders
 from .dataset import Dataset, compute
@@ -46,11 +46,7 @@ def _write_drafts(
     return list(dict.fromkeys(file for entry in manifest["datasets"] for file in entry["files"]))
 
 
-def export(snapshot: Snapshot, request: ExportRequest) -> dict[str, Any]:
-    """Returns the manifest."""
-    if request.postgres is not None and find_spec("psycopg") is None:
-        raise KernellakeError("--postgres needs its extra: pip install 'kernellake[postgres]'")
-    folder = None if request.folder is None else Path(request.folder).expanduser().resolve()
+def _export(snapshot: Snapshot, request: ExportRequest, folder: Path | None) -> dict[str, Any]:
     with ExitStack() as stack:
         drafts = folder and stack.enter_context(folders.drafts_for(folder))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kernellake-")))
@@ -67,3 +63,15 @@ def export(snapshot: Snapshot, request: ExportRequest) -> dict[str, Any]:
             names = [dataset.name for dataset in datasets]
             folders.publish(drafts, folder, [*files, f"{MANIFEST}.json"], names, request.format)
     return manifest
+
+
+def export(snapshot: Snapshot, request: ExportRequest) -> dict[str, Any]:
+    """Returns the manifest."""
+    if request.postgres is not None and find_spec("psycopg") is None:
+        raise KernellakeError("--postgres needs its extra: pip install 'kernellake[postgres]'")
+    folder = None if request.folder is None else Path(request.folder).expanduser().resolve()
+    try:
+        return _export(snapshot, request, folder)
+    except OSError as error:
+        where = f" to {folder}" if folder else ""
+        raise StorageError(f"cannot export{where}: {error}") from None

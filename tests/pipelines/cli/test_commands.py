@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -105,7 +106,46 @@ def test_the_documented_python_runs(lake, monkeypatch, capsys):
     monkeypatch.chdir(lake.path.parent)
     names = {}
     exec((ROOT / "docs" / "python.md").read_text().split("```python\n")[1].split("```")[0], names)
-    assert names["slowest"].row(0) == (1024, 512, 256, 10.0 * KERNELS)
+    assert names["wasteful"].row(0) == (1024, 512, 256, 10.0 * KERNELS)
     assert Lake().query_arrow("gemms").num_rows == KERNELS
     with pytest.raises(KernellakeError, match="nope"):
         Lake().query("SELECT nope")
+
+
+def test_python_takes_repeated_names_and_intervals(lake):
+    query = Lake(lake.path).query
+    joined = query("FROM gemms JOIN profiles USING (profile_id)")
+    assert joined.height == KERNELS and {"device", "device_1"} <= set(joined.columns)
+    frame = query("SELECT ? AS a, TIMESTAMP '2026-01-02 00:00:01' - DATE '2026-01-01' AS a", [1])
+    assert frame.to_dicts() == [{"a": 1, "a_1": timedelta(days=1, seconds=1)}]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda lake, path: lake.ingest(path, settle=5), "not a duration"),
+        (lambda lake, path: lake.ingest(path, workers=-1), "above 0"),
+        (lambda lake, path: lake.redo(workers=0), "above 0"),
+        (lambda lake, path: lake.maintain(keep_calls=90), "not a duration"),
+        (lambda lake, path: lake.maintain(keep_calls=timedelta(days=-1)), "not a duration"),
+        (lambda lake, path: lake.export(write(path / "file", "") / "out"), "cannot export"),
+    ],
+)
+def test_a_mistake_in_python_raises_the_documented_error(lake, tmp_path, mistake, cause):
+    with pytest.raises(KernellakeError, match=cause):
+        mistake(Lake(lake.path), tmp_path)
+
+
+@pytest.mark.parametrize("age", [timedelta.max, "999999w" * 200], ids=["timedelta", "text"])
+def test_an_endless_retention_keeps_everything(lake, age):
+    assert not Lake(lake.path).maintain(keep_calls=age, dry_run=True).expired_rows
+
+
+def test_python_spells_labels_as_a_sidecar_does(tmp_path):
+    builder(0).write(tmp_path / "drop" / "a.json")
+    write(tmp_path / "drop" / "kernellake.json", '{"canary": true}')
+    lake = Lake(tmp_path / "lake")
+    lake.ingest(tmp_path / "drop", labels={"warm": False})
+    assert lake.query("SELECT labels['warm'] FROM profiles").item() == "false"
+    assert lake.export(tmp_path / "out", views="profiles", labels={"canary": True})["profiles"] == 1
+    assert lake.tune(labels=None).text == lake.tune().text
