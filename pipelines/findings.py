@@ -8,9 +8,13 @@ from .lake.snapshot import Snapshot
 
 __all__ = ["Finding", "duration", "findings"]
 
-_WAITS = """
+# As in `gpu_speeds`, a GPU with no host is known by its job and rank.
+_GPU = "if(host IS NULL, hash(job, rank, device_index), hash(host, device_index)) AS gpu"
+_SLOW = f"SELECT *, {_GPU} FROM slow_gpus"
+_WAITS = f"""
     SELECT
-        job, rank, host, device_index, count(*) AS windows, median(wait_pct) AS wait_pct,
+        job, rank, host, device_index, {_GPU},
+        count(*) AS windows, median(wait_pct) AS wait_pct,
         max(ranks_seen) AS ranks_seen, max(world_size) AS world_size,
         sum(wait_us * greatest(ranks_seen - 1, 1)) AS saving_us
     FROM stragglers
@@ -20,12 +24,11 @@ _WAITS = """
 _QUERIES: dict[Callable[[Row], Finding], str] = {
     say.slow_gpu: f"""
         SELECT *, lost_us + coalesce(waited_us, 0) AS saving_us
-        FROM slow_gpus
-        LEFT JOIN (
-            SELECT host, device_index, sum(saving_us) AS waited_us FROM ({_WAITS}) GROUP BY ALL
-        ) USING (host, device_index)""",
+        FROM ({_SLOW})
+        LEFT JOIN (SELECT gpu, sum(saving_us) AS waited_us FROM ({_WAITS}) GROUP BY gpu)
+            USING (gpu)""",
     say.regression: "SELECT *, lost_us AS saving_us FROM regressions WHERE ongoing",
-    say.straggler: f"FROM ({_WAITS}) ANTI JOIN slow_gpus USING (host, device_index)",
+    say.straggler: f"FROM ({_WAITS}) ANTI JOIN ({_SLOW}) USING (gpu)",
     say.bad_kernel: "SELECT *, recoverable_us AS saving_us FROM bad_kernels",
     say.advice: """
         SELECT fleet_advice.*, parse_filename(source_path) AS file

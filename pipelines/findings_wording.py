@@ -55,7 +55,7 @@ def slow_gpu(row: Row) -> Finding:
         f"in {_count(row['profiles'], 'profile')}.{waited}",
         "Check its clocks, power limit, cooling and memory errors, and drain it meanwhile.",
         row["saving_us"],
-        _select("slow_gpus", row, "host", "device_index"),
+        _select("slow_gpus", row, *owner, "device_index"),
     )
 
 

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from kernellake.pipelines.demo import run as demo
@@ -56,6 +57,17 @@ def test_findings_are_ranked_and_each_can_be_looked_up(snapshot):
     assert [finding.kind for finding in found].count("straggler") == 1
     for finding in {finding.kind: finding for finding in found}.values():
         assert snapshot.rows(finding.sql), finding
+
+
+def test_a_slow_gpu_with_no_host_is_one_finding_too(demo_lake, lake):
+    shutil.copytree(demo_lake.path, lake.path)
+    assert lake.run("label", "--where", "true", "--label", "host=").status == 0
+    with Snapshot(Location.of(lake.path)) as snapshot:
+        found = findings(snapshot)
+        (slow,) = [finding for finding in found if finding.kind == "slow_gpu"]
+        assert "Other ranks waited" in slow.how_much and "rank = " in slow.sql
+        assert len(snapshot.rows(slow.sql)) == 1
+    assert [finding.kind for finding in found].count("straggler") == 1
 
 
 def test_everything_on_a_gpu_is_labelled_synthetic(snapshot):
