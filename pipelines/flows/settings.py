@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
+import duckdb
 import msgspec
 
 from ..durations import duration
-from ..errors import UsageError
+from ..errors import KernellakeError, UsageError
 from ..export.request import ExportRequest
 from ..ingest.identity import Labeller
 from ..ingest.request import IngestRequest
 from ..lake.location import Location
 from ..readers.limits import parse_limits
+from ..report import report_file
 from ..toml_text import parse_toml
 
 _Text = Annotated[str, msgspec.Meta(min_length=1, pattern=r"^[^\x00]*$")]
@@ -133,6 +135,15 @@ def _overlaid(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def _check_time(moment: str) -> None:
+    """By DuckDB, since that is what reads the filters."""
+    with duckdb.connect() as connection:
+        try:
+            connection.execute("SELECT ?::TIMESTAMPTZ", [moment])
+        except duckdb.Error:
+            raise UsageError(f"{moment!r} is not a time such as 2026-03-01.") from None
+
+
 def _check(settings: Settings) -> None:
     """All that would otherwise fail in the first run, or a month later."""
     if not settings.paths:
@@ -150,6 +161,11 @@ def _check(settings: Settings) -> None:
         duration(settings.maintain.keep_calls or "0")
         if not settings.maintain.scheduled:
             settings.maintain.every = "1d"
+    for output in (*settings.export, *settings.report):
+        for moment in filter(None, (output.since, output.until)):
+            _check_time(moment)
+    for report in settings.report:
+        report_file(report.file)
     for export in settings.export:
         own = ExportRequest.__dataclass_fields__
         ExportRequest(**{key: value for key, value in export.arguments().items() if key in own})
@@ -168,7 +184,7 @@ def load_settings(file: Path | None, flags: dict[str, Any]) -> Settings:
         settings = msgspec.convert(_overlaid(values, _anchored(flags, Path.cwd())), Settings)
         settings.lake = Location.of(settings.lake).root
         _check(settings)
-    except (OSError, ValueError, UsageError) as error:
+    except (OSError, ValueError, KernellakeError) as error:
         why = (isinstance(error, OSError) and error.strerror) or str(error)
         raise UsageError(f"{file}: {why}" if file else why) from None
     return settings

@@ -1,5 +1,5 @@
 """The HTML report: `panels.toml` says what it shows, and `assets/` how."""
 
-from .page import write_report
+from .page import report_file, write_report
 
-__all__ = ["write_report"]
+__all__ = ["report_file", "write_report"]

@@ -125,11 +125,16 @@ def _render(snapshot: Snapshot) -> str:
     return page.lstrip()
 
 
-def write_report(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
-    """Replaces the file in one step, so that a web server never sends half a page."""
+def report_file(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if "://" in os.fspath(path) or target.is_dir():
         raise KernellakeError(f"{path}: the report needs a local file's name, such as report.html.")
+    return target
+
+
+def write_report(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    """Replaces the file in one step, so that a web server never sends half a page."""
+    target = report_file(path)
     content = _render(snapshot).encode()
     if target.exists() and not target.is_file():
         # Such as /dev/stdout, which must be written to and never replaced.

@@ -35,6 +35,9 @@ def test_the_documented_file_loads_and_flags_beat_it(tmp_path, encoding):
         ('every = "1m"\n[maintain]\nkeep_calls = "soon"', "not a duration"),
         ('every = "1m"\n[[export]]\nfolder = "o"\nviews = ["nope"]', "no view nope"),
         ('every = "1m"\n[[export]]\npostgres = "postgresql://me:hunter2@db/x"', "PGPASSWORD"),
+        ('every = "1m"\n[[export]]\nfolder = "o"\nuntil = "2026-13-01"', "not a time"),
+        ('every = "1m"\n[[report]]\nfile = "r.html"\nsince = "last week"', "not a time"),
+        ('every = "1m"\n[[report]]\nfile = "."', "a local file's name"),
         ("every = ", "line 2"),
     ],
 )
