@@ -52,6 +52,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -65,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (KernellakeError, OSError) as error:
-        say(*f"kernellake: {error}".splitlines())
+        say(*f"kernellake: {_cause(error)}".splitlines())
         if isinstance(error, ServerAway) and argv is None:
             # On a normal exit Prefect would go on trying to send its events, for minutes.
             os._exit(1)

@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
     output: Path | None = arguments.output
     ending = output.suffix.lower().lstrip(".") if output else ""
     form = arguments.format or (ending if ending in _COPY_OPTIONS else "table")
+    if ending == "xlsx" and not arguments.format:
+        raise UsageError("query writes no xlsx. Use `export DIR --format xlsx --query SQL`.")
     if form == "parquet" and output is None and sys.stdout.isatty():
         raise UsageError("parquet is not for a terminal. Give --output FILE.")
 

@@ -9,7 +9,9 @@ from ...lake.location import Location
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", nargs="?", help="the view to describe")
+    parser.add_argument(
+        "name", metavar="NAME", nargs="?", type=str.lower, help="the view to describe"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

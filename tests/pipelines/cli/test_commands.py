@@ -70,7 +70,8 @@ def test_fail_if_rows(lake, form):
         (["query", "nope"], 1, "no view nope"),
         (["query", "FROM stored.nope"], 1, "nope"),
         (["query", ""], 1, "no result"),
-        (["query", "profiles", "--output", "/dev/null/x.csv"], 1, "x.csv"),
+        (["query", "profiles", "--output", "/dev/null/x.csv"], 1, "x.csv: Not a directory."),
+        (["query", "profiles", "--output", "/dev/null/x.xlsx"], 2, "--format xlsx"),
         (["query", "profiles", "--format", "xml"], 2, "xml"),
         (["views", "nope"], 2, "no view nope"),
         (["maintain", "--keep-calls", "90"], 2, "not a duration"),
@@ -92,7 +93,7 @@ def test_only_an_ingest_makes_a_lake(tmp_path, command):
 
 def test_views_are_described_without_a_lake():
     assert "fleet_gemms" in run("views").out
-    assert "One launch of the job" in run("views", "profiles").out
+    assert "One launch of the job" in run("views", "Profiles").out
 
 
 def test_a_query_imports_no_heavy_library(lake):
