@@ -18,9 +18,7 @@ _GENERIC_NAMES |= {"mi200", "mi300", "mi350"}
 # Drivers report a little less than the nominal memory; ECC takes up to a tenth.
 _MEMORY_SHARE = (0.88, 1.03)
 
-_DType = Annotated[
-    str, msgspec.Meta(pattern=r"^((fp|bf|bfp|tf|u?int|complex)[0-9]+\w*|hifi[234]|lofi)$")
-]
+_DTYPE = re.compile(r"(fp|bf|bfp|tf|u?int|complex)[0-9]+\w*|hifi[234]|lofi")
 _Rate = Annotated[float, msgspec.Meta(gt=0, lt=1e15)]
 
 
@@ -35,11 +33,16 @@ class Device(msgspec.Struct, forbid_unknown_fields=True):
     achievable_hbm_gb_per_s: _Rate | None = None
     names: list[str] = []
     chip_ids: list[int] = []
-    vector: dict[_DType, _Rate] = {}
-    matrix: dict[_DType, _Rate] = {}
-    achievable: dict[_DType, _Rate] = {}
+    vector: dict[str, _Rate] = {}
+    matrix: dict[str, _Rate] = {}
+    achievable: dict[str, _Rate] = {}
     source: str | None = None
     achievable_source: str | None = None
+
+    def __post_init__(self) -> None:
+        for dtype in self.vector | self.matrix | self.achievable:
+            if not _DTYPE.fullmatch(dtype):
+                raise ValueError(f"{dtype!r} is not a dtype such as fp32, bf16, fp8 or int8")
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,10 @@ def _overlaid(device: Device, entry: dict[str, Any]) -> Device:
         merged[key] = value
     if entry.keys() & {"vector", "matrix", "hbm_gb_per_s"} and "source" not in entry:
         merged["source"] = USER_FILE
-    if "achievable" in entry and "achievable_source" not in entry:
+    if (
+        entry.keys() & {"achievable", "achievable_hbm_gb_per_s"}
+        and "achievable_source" not in entry
+    ):
         merged["achievable_source"] = USER_FILE
     return msgspec.convert(merged, Device)
 

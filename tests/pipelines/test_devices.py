@@ -83,7 +83,7 @@ def test_an_unknown_device_has_no_efficiency_until_the_user_adds_it(lake, tmp_pa
     [
         ("[X]\nmatrix = { bf16 = -1 }", "'X'.*matrix"),
         ("[X]\nmatrix = { bf16 = nan }", "'X'.*matrix"),
-        ("[X]\nmatrix = { bfloat16 = 1 }", "'X'.*key.*matrix"),
+        ("[X]\nmatrix = { bfloat16 = 1 }", "'X'.*'bfloat16' is not a dtype"),
         ("[X]\nbandwidth = 1", "'X'.*bandwidth"),
         ("vendor = 'X'", "heading"),
         ("[X", "not valid TOML"),
@@ -92,6 +92,12 @@ def test_an_unknown_device_has_no_efficiency_until_the_user_adds_it(lake, tmp_pa
 def test_a_mistake_in_the_users_file_is_named(text, cause):
     with pytest.raises(LakeError, match=cause):
         load_devices(text.encode())
+
+
+@pytest.mark.parametrize("line", ["achievable = { bf16 = 1 }", "achievable_hbm_gb_per_s = 1"])
+def test_the_users_measurement_is_not_credited_to_the_built_in_source(line):
+    device = load_devices(f"[MI300X]\n{line}".encode()).devices["MI300X"]
+    assert device.achievable_source == "devices.toml"
 
 
 def test_fuzzed_device_files_load_or_are_rejected():
