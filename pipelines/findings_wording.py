@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from .cli.terminal import plural
 from .lake.sqltext import literal
 
 Row = dict[str, Any]
@@ -24,10 +25,6 @@ class Finding:
 def duration(time_us: float) -> str:
     size, unit = next((pair for pair in ((1e6, "s"), (1e3, "ms")) if time_us >= pair[0]), (1, "us"))
     return f"{time_us / size:,.{0 if time_us >= 10 * size else 1}f} {unit}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _place(**parts: object) -> str:
@@ -52,7 +49,7 @@ def slow_gpu(row: Row) -> Finding:
         f"One {row['device']} is slower than its like.",
         _place(**owner, GPU=row["device_index"]),
         f"It takes {row['slowdown_pct']:.0f}% longer on the same {work} with the same kernels, "
-        f"in {_count(row['profiles'], 'profile')}.{waited}",
+        f"in {plural(row['profiles'], 'profile')}.{waited}",
         "Check its clocks, power limit, cooling and memory errors, and drain it meanwhile.",
         row["saving_us"],
         _select("slow_gpus", row, *owner, "device_index"),
@@ -89,7 +86,7 @@ def straggler(row: Row) -> Finding:
         "straggler",
         "The other ranks wait for one.",
         _place(job=row["job"], rank=row["rank"], host=row["host"], GPU=row["device_index"]),
-        f"They wait {row['wait_pct']:.0f}% of the time, in {_count(row['windows'], 'capture')} "
+        f"They wait {row['wait_pct']:.0f}% of the time, in {plural(row['windows'], 'capture')} "
         f"({row['ranks_seen']} of {row['world_size'] or 'an unknown number of'} ranks seen).",
         "Look at that rank's data loading, CPU binding and share of the work.",
         row["saving_us"],
@@ -108,7 +105,7 @@ def bad_kernel(row: Row) -> Finding:
         f"The GEMM {_shape(row)} runs with a slower kernel than the fleet's best.",
         ", ".join([row["device"], *(f"job {job}" for job in row["jobs"][:3])]),
         f"{row['kernel_name']} takes {row['slowdown_pct']:.0f}% longer, "
-        f"in {_count(row['calls'], 'call')}.",
+        f"in {plural(row['calls'], 'call')}.",
         f"Tune this shape, or pin {row['best_kernel']}.",
         row["saving_us"],
         _select("bad_kernels", row, "device", "m", "n", "k"),
@@ -119,7 +116,7 @@ def headroom(row: Row) -> Finding:
     return Finding(
         "headroom",
         f"The GEMM {_shape(row)} loses the most time against the roof.",
-        f"{row['device']}, in {_count(row['profiles'], 'profile')}",
+        f"{row['device']}, in {plural(row['profiles'], 'profile')}",
         f"It runs at {row['roofline_pct']:.0f}% of the roofline. At most "
         f"{duration(row['headroom_us'])} of its {duration(row['time_us'])} could be saved.",
         "`kernellake tune` lists the shapes that are worth tuning.",
@@ -137,7 +134,7 @@ def advice(row: Row) -> Finding:
         "advice",
         row["evidence"],
         ", ".join(filter(None, [row["device"], origin, row["subject"]])),
-        f"{gain} in {_count(row['profiles'], 'profile')}{worst}.",
+        f"{gain} in {plural(row['profiles'], 'profile')}{worst}.",
         row["action"],
         row["saving_us"],
         _select("fleet_advice", row, "rule", "job", "device"),
