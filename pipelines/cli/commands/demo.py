@@ -1,13 +1,14 @@
 """Build a sample lake and show its findings.
 
-The inputs are a synthetic fleet with planted faults, a sample of each other format and one real
-trace. If the default lake has profiles of yours, the demo uses FOLDER/lake instead.
+The inputs are a synthetic fleet with planted faults, a sample of each other kind of source and one
+real trace. If the default lake has profiles of yours, the demo uses FOLDER/lake instead.
 """
 
 import argparse
 import shlex
 import textwrap
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,7 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
             say("Starting a local Prefect server.")
             say(f"Ingesting as a flow on {stack.enter_context(local_server())}.")
         paths = [str(folder / "profiles")]
-        summary = ingest_aloud(IngestRequest(paths, location.root, labels={LABEL: "true"}))
+        request = IngestRequest(paths, location.root, labels={LABEL: "true"})
+        if (summary := ingest_aloud(request)).removed:
+            say("Bringing back the demo's removed profiles.")
+            summary = ingest_aloud(replace(request, force=True))
 
     with Snapshot(location) as snapshot:
         write_report(snapshot, folder / "report.html")

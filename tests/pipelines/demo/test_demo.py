@@ -103,6 +103,13 @@ def test_it_keeps_out_of_a_real_lake(one_trace_demo, lake, tmp_path, monkeypatch
     assert demo.demo_lake(None, folder) == Location.of("lake")
 
 
+def test_it_runs_again_after_its_profiles_were_removed(one_trace_demo, lake, tmp_path):
+    assert lake.run("demo", "--folder", tmp_path).status == 0
+    assert lake.run("remove", "--where", "labels['demo'] = 'true'").status == 0
+    assert lake.run("demo", "--folder", tmp_path).status == 0
+    assert lake.column("SELECT m FROM gemms") == [64]
+
+
 def test_it_can_ingest_through_prefect(one_trace_demo, lake, tmp_path):
     result = lake.run("demo", "--prefect", "--folder", tmp_path)
     assert result.status == 0, result.err
