@@ -1,5 +1,7 @@
 """The cost of a GEMM, and the rows that GEMM calls from any source become."""
 
+from typing import TypeVar
+
 import polars as pl
 
 from .dtypes import ELEMENT_BYTES
@@ -17,6 +19,10 @@ ROLLUP_GRAIN = [
     *SHAPE_COLUMNS, "device_index", "compute_dtype", "kernel_key", "grid_blocks",
     "tile_m", "tile_n", "shape_origin", "context_key", "graph_key", "valid",
 ]  # fmt: skip
+# Narrow floats give a 2-byte output.
+OUTPUT_BYTES = ELEMENT_BYTES | {"fp8": 2, "fp6": 2, "fp4": 2}
+# The formulas serve one shape and columns of shapes alike.
+_Real = TypeVar("_Real", float, pl.Expr)
 
 
 def _real(column: str) -> pl.Expr:
@@ -24,18 +30,16 @@ def _real(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.Float64)
 
 
-def gemm_flops() -> pl.Expr:
+def gemm_flops(batch: _Real, m: _Real, n: _Real, k: _Real, bias: _Real) -> _Real:
     """A multiply and an add per term, and one more add per output for a bias."""
-    return _real("batch") * _real("m") * _real("n") * (2 * _real("k") + _real("bias").fill_null(0))
+    return batch * m * n * (2 * k + bias)
 
 
-def gemm_bytes() -> pl.Expr:
-    """Each operand moved once. The bias counts as one row; narrow floats give a 2-byte output."""
-    size = pl.col("dtype").replace_strict(ELEMENT_BYTES, default=None, return_dtype=pl.Float64)
-    output_size = pl.when(pl.col("dtype").is_in(["fp8", "fp6", "fp4"])).then(2.0).otherwise(size)
-    m, n, k = _real("m"), _real("n"), _real("k")
-    outputs = m * n + _real("bias").fill_null(0) * n
-    return _real("batch") * (size * (m * k + k * n) + output_size * outputs)
+def gemm_bytes(
+    batch: _Real, m: _Real, n: _Real, k: _Real, bias: _Real, size: _Real, output_size: _Real
+) -> _Real:
+    """Each operand moved once. The bias counts as one row."""
+    return batch * (size * (m * k + k * n) + output_size * (m * n + bias * n))
 
 
 def shape_key(batch: int, m: int, n: int, k: int, dtype: str | None, layout: str | None) -> int:
@@ -80,9 +84,14 @@ def gemm_tables(calls: pl.DataFrame) -> dict[str, pl.DataFrame]:
     `calls` has op, batch, m, n, k, dtype, layout, bias, kernel_name and time_us. It may have any
     other column of `gemms`, which then replaces the default.
     """
+    terms = _real("batch"), _real("m"), _real("n"), _real("k"), _real("bias").fill_null(0)
+    sizes = (
+        pl.col("dtype").replace_strict(table, default=None, return_dtype=pl.Float64)
+        for table in (ELEMENT_BYTES, OUTPUT_BYTES)
+    )
     defaults = {
-        "flops": gemm_flops(),
-        "bytes": gemm_bytes(),
+        "flops": gemm_flops(*terms),
+        "bytes": gemm_bytes(*terms, *sizes),
         "compute_dtype": pl.col("dtype"),
         "shape_origin": pl.lit("recorded"),
         "valid": pl.lit(True),

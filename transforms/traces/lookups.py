@@ -1,21 +1,40 @@
 """Look-ups by position. On a small trace a join costs twenty times as much."""
 
+from typing import Any
+
 import polars as pl
 
-# Below this many values, Python is quicker than a call to polars.
-FEW = 4000
+# Ids that are at most this far apart on average are looked up in a table with a slot for each.
+_SPARSEST = 32
+
+
+def filled(name: str, value: Any, kind: type[pl.DataType], length: int) -> pl.Series:
+    """One value, repeated. A literal in `with_columns` would start the query engine."""
+    return pl.Series(name, [value], kind).new_from_index(0, length)
+
+
+def _by_search(among: pl.Series, keys: pl.Series) -> pl.Series:
+    order, wanted = pl.lit(among).arg_sort(), pl.lit(keys)
+    nearest = order.gather(pl.lit(among.sort()).search_sorted(wanted).clip(0, len(among) - 1))
+    found = pl.select(nearest.alias(keys.name)).to_series()
+    return found.scatter((among[found] != keys).fill_null(True).arg_true(), None)
 
 
 def positions_in(among: pl.Series, keys: pl.Series) -> pl.Series:
-    """Where each key stands among distinct values; null for a key that is not there."""
-    if among.is_empty() or len(among) + len(keys) < FEW:
-        places = dict(zip(among.to_list(), range(len(among)), strict=True))
-        places.pop(None, None)
-        return pl.Series(keys.name, list(map(places.get, keys.to_list())), pl.UInt32)
-    order, wanted = pl.lit(among).arg_sort(), pl.lit(keys)
-    nearest = order.gather(pl.lit(among.sort()).search_sorted(wanted).clip(0, len(among) - 1))
-    found = pl.select(nearest).to_series()
-    return found.scatter((among[found] != keys).fill_null(True).arg_true(), None)
+    """Where each key stands among distinct integers; null for a key that is not there."""
+    bounds = [end for ids in (among, keys) for end in (ids.min(), ids.max()) if type(end) is int]
+    if len(bounds) < 4:
+        return filled(keys.name, None, pl.UInt32, len(keys))
+    room = _SPARSEST * (len(among) + len(keys))
+    first = 0 if min(bounds) >= 0 and max(bounds) < room else min(bounds)
+    if max(bounds) - first >= min(room, 2**31):
+        return _by_search(among, keys)
+    if first:
+        among, keys = among.cast(pl.Int64) - first, keys.cast(pl.Int64) - first
+    places = among.alias("id").to_frame().with_row_index("place")
+    places = places.drop_nulls() if among.has_nulls() else places
+    slots = filled(keys.name, None, pl.UInt32, max(bounds) - first + 1)
+    return slots.scatter(places["id"], places["place"])[keys.cast(pl.UInt32)]
 
 
 def rows_at(frame: pl.DataFrame, positions: pl.Series, **columns: str) -> list[pl.Series]:

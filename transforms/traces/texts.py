@@ -8,11 +8,13 @@ from typing import Any
 import polars as pl
 
 from ..keys import text_key
-from .lookups import FEW
+
+# Below this many values, Python is quicker than a call to polars.
+_FEW = 1500
 
 
 def distinct_codes(codes: pl.Series) -> set[int]:
-    return set((codes if len(codes) < FEW else codes.unique()).to_list()) - {None}
+    return set((codes if len(codes) < _FEW else codes.unique()).to_list()) - {None}
 
 
 @lru_cache(maxsize=1 << 14)

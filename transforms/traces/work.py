@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from ..gemm_tables import SHAPE_TYPES, gemm_bytes, gemm_flops, shape_key
+from ..dtypes import ELEMENT_BYTES
+from ..gemm_tables import OUTPUT_BYTES, SHAPE_TYPES, gemm_bytes, gemm_flops, shape_key
 from ..kernel_names import compute_dtype, gemm_layout, gemm_tile, read_kernel_name
 from ..keys import text_key
 from ..op_models.cost import Cost, Shape
@@ -66,6 +67,16 @@ _TYPES = pl.Schema(
 _NO_SHAPE = dict.fromkeys(Shape._fields)
 
 
+def _flops_and_bytes(cost: Cost) -> tuple[float | None, float | None]:
+    if not (shape := cost.shape):
+        return cost.flops, cost.bytes
+    terms = float(shape.batch), float(shape.m), float(shape.n), float(shape.k), shape.bias or 0.0
+    if cost.dtype not in ELEMENT_BYTES:
+        return gemm_flops(*terms), cost.bytes
+    sizes = ELEMENT_BYTES[cost.dtype], OUTPUT_BYTES[cost.dtype]
+    return gemm_flops(*terms), gemm_bytes(*terms, *sizes)
+
+
 @lru_cache(maxsize=1 << 14)
 def _row(work: Work) -> tuple:
     cost, kernel = work.cost or Cost(), work.kernel or ""
@@ -76,6 +87,7 @@ def _row(work: Work) -> tuple:
     tile = shape and gemm_tile(kernel, shape.m, shape.n, work.blocks)
     by_name = read_kernel_name(kernel).name_category
     on_matrix_units = work.op_category in ("gemm", "convolution", "attention")
+    flops, moved = _flops_and_bytes(cost)
     row = (shape._asdict() if shape else _NO_SHAPE) | {
         "op": work.op,
         "dtype": cost.dtype,
@@ -83,8 +95,8 @@ def _row(work: Work) -> tuple:
         "tile_m": tile and tile[0],
         "tile_n": tile and tile[1],
         "compute_dtype": compute_dtype(cost.dtype, kernel) if on_matrix_units else cost.dtype,
-        "flops": None if cost.flops is None else float(cost.flops),
-        "bytes": None if cost.bytes is None else float(cost.bytes),
+        "flops": None if flops is None else float(flops),
+        "bytes": None if moved is None else float(moved),
         # Bytes alone do not model work whose point is its arithmetic.
         "modelled": bool(shape) or (cost.flops if on_matrix_units else work.cost) is not None,
         "op_category": work.op_category,
@@ -98,9 +110,6 @@ def _row(work: Work) -> tuple:
     return tuple(row[name] for name in _TYPES)
 
 
-_COSTS = {"flops": pl.coalesce(gemm_flops(), "flops"), "bytes": pl.coalesce(gemm_bytes(), "bytes")}
-
-
 def work_frame(works: list[Work]) -> pl.DataFrame:
     """One row for each, in order."""
     columns = zip(*map(_row, works), strict=True) if works else [()] * len(_TYPES)
@@ -108,4 +117,4 @@ def work_frame(works: list[Work]) -> pl.DataFrame:
         pl.Series(name, values, type(kind))
         for (name, kind), values in zip(_TYPES.items(), columns, strict=True)
     ]
-    return pl.DataFrame(series).with_columns(**_COSTS)
+    return pl.DataFrame(series)

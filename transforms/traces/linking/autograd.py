@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from ..lookups import filled
+
 _NUMBER = pl.col("sequence_number")
 IS_BACKWARD = pl.col("forward_thread").fill_null(0) > 0
 
@@ -27,6 +29,6 @@ def with_forward_op(backward: pl.DataFrame, ops: pl.DataFrame, by: list[str]) ->
 def forward_names(spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:
     """For each span that is a backward node, the name of its forward op."""
     if not spans["forward_thread"].max():
-        return pl.Series("forward_name", dtype=pl.UInt32).clear(spans.height)
+        return filled("forward_name", None, pl.UInt32, spans.height)
     nodes = spans.select("start_ns", sequence_number=pl.when(IS_BACKWARD).then(_NUMBER))
     return with_forward_op(nodes, ops, ["sequence_number"])["forward_name"]

@@ -6,7 +6,7 @@ import polars as pl
 
 from ...kernel_names import KernelName, read_kernel_name
 from ...problems import Problem, counted
-from ..lookups import positions_in, rows_at
+from ..lookups import filled, positions_in, rows_at
 from ..texts import Texts
 from ..timing.impossible import flag_impossible_times
 from ..trace import Trace
@@ -18,11 +18,6 @@ from .steps import find_steps, step_index_at
 _NAME_TYPES = pl.Schema(KernelName.__annotations__)
 # Whatever the order of the file.
 _ORDER = ["device_index", "start_ns", "stream", "duration_ns", "name_key", "correlation"]
-_AS_SPAN = {
-    "sequence_number": pl.lit(None, pl.Int64),
-    "forward_thread": pl.lit(None, pl.Int64),
-    "is_op": pl.lit(False),
-}
 _OF_SPANS = {
     name: name for name in ("op_span", "whole_span", "range_span", "numbered_span", "op_stack_key")
 }
@@ -51,8 +46,11 @@ def _with_name_facts(activities: pl.DataFrame, texts: Texts) -> pl.DataFrame:
 
 def host_spans(trace: Trace) -> tuple[pl.DataFrame, list[Problem]]:
     """Ops and ranges together, without those whose time is impossible."""
-    ops = trace.ops.with_columns(is_op=True)
-    spans = ops.vstack(trace.ranges.with_columns(**_AS_SPAN)[ops.columns])
+    ops, ranges = trace.ops, trace.ranges
+    unset = [filled(name, None, pl.Int64, ranges.height) for name in ops.columns[ranges.width :]]
+    spans = ops.hstack([filled("is_op", True, pl.Boolean, ops.height)]).vstack(
+        ranges.hstack([*unset, filled("is_op", False, pl.Boolean, ranges.height)])
+    )
     durations = spans["duration_ns"]
     sound = (durations >= 0) & (durations <= _LONGEST_HOST_EVENT_NS)
     if not sound.all(ignore_nulls=False) or spans["start_ns"].has_nulls():

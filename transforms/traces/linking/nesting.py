@@ -31,19 +31,19 @@ _KEPT = [
     "name", "inputs", "start_ns", "sequence_number", "forward_thread", "is_op", "is_whole",
     "first", "past",
 ]  # fmt: skip
+_ROLES = {
+    "op_span": _IS_OP,
+    "whole_span": _IS_WHOLE,
+    "range_span": ~_IS_OP,
+    "numbered_span": pl.col("sequence_number") >= 0,
+}
 _PAIR = [
-    pl.col("span", "is_op", "is_whole", "sequence_number"),
-    pl.when(_IS_OP).then(pl.col("name").cast(pl.String)).alias("code"),
+    *(pl.when(is_one).then(_SPAN).alias(name) for name, is_one in _ROLES.items()),
+    pl.when(_IS_OP).then("name").alias("stack"),
     pl.int_ranges("first", "past", dtype=pl.UInt32).alias("position"),
 ]
-_AROUND = [
-    pl.when(_IS_OP).then(_SPAN).max().alias("op_span"),
-    pl.when(_IS_WHOLE).then(_SPAN).max().alias("whole_span"),
-    pl.when(~_IS_OP).then(_SPAN).max().alias("range_span"),
-    pl.when(pl.col("sequence_number") >= 0).then(_SPAN).max().alias("numbered_span"),
-    _IS_WHOLE.sum().alias("wholes"),
-    pl.col("code").str.join(",").alias("stack"),
-]
+_WHOLE = pl.col("whole_span")
+_AROUND = [pl.col(*_ROLES).max(), _WHOLE.count().alias("wholes"), pl.col("stack")]
 
 
 def _owns_whole(op: str) -> bool:
@@ -66,11 +66,11 @@ def _holding(launches: pl.Series, spans: pl.DataFrame, texts: Texts) -> pl.DataF
 
 def _stack_keys(stacks: pl.Series, texts: Texts) -> pl.Series:
     @cache
-    def key(codes: str) -> int | None:
-        names = (texts[int(code)].replace("\n", " ") for code in codes.split(","))
-        return texts.store("\n".join(names)) if codes else None
+    def key(codes: tuple[int | None, ...]) -> int | None:
+        names = [texts[code].replace("\n", " ") for code in codes if code is not None]
+        return texts.store("\n".join(names)) if names else None
 
-    return pl.Series("op_stack_key", list(map(key, stacks.to_list())), pl.Int64)
+    return pl.Series("op_stack_key", list(map(key, map(tuple, stacks.to_list()))), pl.Int64)
 
 
 def _around(spans: pl.DataFrame, texts: Texts) -> tuple[pl.DataFrame, pl.Series]:
@@ -80,8 +80,8 @@ def _around(spans: pl.DataFrame, texts: Texts) -> tuple[pl.DataFrame, pl.Series]
     around = around.hstack([_stack_keys(around.drop_in_place("stack"), texts)])
     wrappers = spans["span"].clear()
     if (around["wholes"] > 1).any():
-        outer = pairs.filter(_IS_WHOLE).filter(_SPAN < _SPAN.max().over("position"))
-        wrappers = outer.select(_SPAN.unique()).collect(engine="in-memory").to_series()
+        outer = pairs.filter(_WHOLE < _WHOLE.max().over("position"))
+        wrappers = outer.select(span=_WHOLE.unique()).collect(engine="in-memory").to_series()
     return around, wrappers
 
 
@@ -119,8 +119,8 @@ def spans_around(
     if wrappers.is_empty():
         return spans, around
     # Under autocast or a tensor subclass, one aten::mm wraps another. The inner one counts.
-    whole, wrapping = pl.col("whole_span"), wrappers.implode()
+    wrapping = wrappers.implode()
     return (
         spans.with_columns(inputs=pl.when(~_SPAN.is_in(wrapping)).then("inputs")),
-        around.with_columns(pl.when(~whole.is_in(wrapping)).then(whole)),
+        around.with_columns(pl.when(~_WHOLE.is_in(wrapping)).then(_WHOLE)),
     )

@@ -5,6 +5,7 @@ from typing import cast
 import polars as pl
 
 from ...problems import Problem
+from ..lookups import filled
 
 _START, _DURATION = pl.col("start_ns"), pl.col("duration_ns")
 _DAY_NS = 86_400 * 10**9
@@ -73,7 +74,7 @@ def flag_impossible_times(
     starts, durations = activities["start_ns"], activities["duration_ns"]
     activities = activities.hstack([(starts + durations).alias("end_ns")])
     if _is_plainly_sound(starts, durations):
-        return activities.with_columns(time_flag=pl.lit(None, pl.String)), []
+        return activities.hstack([filled("time_flag", None, pl.String, activities.height)]), []
 
     first, flag = _START.min(), pl.col("time_flag")
     last = pl.max_horizontal(_START.max(), pl.lit(last_host_ns, pl.Int64))
