@@ -1,5 +1,7 @@
 """The lake's names for element types, and their sizes."""
 
+from functools import lru_cache
+
 ELEMENT_BYTES: dict[str, float] = {
     "fp64": 8.0, "fp32": 4, "tf32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "fp6": 0.75, "fp4": 0.5,
     "int64": 8, "int32": 4, "int16": 2, "int8": 1, "uint8": 1, "bool": 1,
@@ -19,6 +21,7 @@ _TORCH_NAMES = {
 }  # fmt: skip
 
 
+@lru_cache(maxsize=256)
 def torch_dtype(recorded: str) -> str | None:
     """The lake's name for a type as PyTorch records it; None for anything but a tensor's type."""
     name = recorded.replace("c10::", "").lower().replace(" >", ">")

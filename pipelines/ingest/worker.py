@@ -40,8 +40,8 @@ def _on_this_core() -> Iterator[None]:
 
 
 def _analysed(task: Task, options: ReadOptions) -> Profile | Refusal:
-    stays = task.size < _BRIEF_BYTES and Path("/proc/self/stat").exists()
-    with _on_this_core() if stays else nullcontext():
+    can_move = Path("/proc/self/stat").exists() and len(os.sched_getaffinity(0)) > 1
+    with _on_this_core() if can_move and task.size < _BRIEF_BYTES else nullcontext():
         return analyse(task, options)
 
 

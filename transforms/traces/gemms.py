@@ -10,6 +10,7 @@ from .graphs import replay_keys
 from .linking.link import Linked
 from .lookups import positions_in, rows_at
 from .op_calls import OpCalls, group_calls
+from .quickly import collected, filled
 from .shape_inference import contexts, settle
 from .texts import Texts
 
@@ -17,8 +18,6 @@ OF_WORK = [*SHAPE_COLUMNS, "compute_dtype", "tile_m", "tile_n"]
 _OF_CALL = ["device_index", "grid_blocks", "start_ns", "step", "time_us", "kernel_key"]
 _INFERRED = [name for name in OF_WORK if name != "op"]
 _HAS_SHAPE = pl.col("shape_key").is_not_null()
-# A call whose kernel is missing has only the time of its fill, which must never be a best.
-_VALID = pl.col("kind") == "kernel"
 
 _IS_BARE = ~pl.col("is_whole")
 _IS_BARE_GEMM = pl.col("is_gemm") & _IS_BARE
@@ -29,6 +28,7 @@ def _beside_bare_gemm(offset: int) -> pl.Expr:
     return pl.all_horizontal(_IS_BARE, _IS_BARE_GEMM.shift(offset), *same)
 
 
+_PLACE = ["device_index", "stream", "row", "owner", "kind", "is_whole", "is_gemm", "is_gemm_tail"]
 # cuBLAS clears its counters just before the kernel, and sums a split K just after it.
 _BARE_CALL = (
     pl.when(_IS_BARE_GEMM)
@@ -51,16 +51,14 @@ class TraceGemms(NamedTuple):
 
 def _calls(activities: pl.DataFrame, ops: OpCalls) -> pl.DataFrame:
     shared = [*_OF_CALL, "main_row", "kind"]
-    calls = ops.columns([*shared, *OF_WORK], where=ops.works["is_gemm_call"])
-    if (activities["is_gemm"] & ~activities["is_whole"]).any():
-        by_stream = activities.lazy().sort("device_index", "stream", "row")
-        bare = group_calls(
-            activities, by_stream.select(_BARE_CALL).collect(engine="in-memory").to_series()
-        )
-        bare = bare.hstack(
-            rows_at(activities, bare["main_row"], kernel_key="name_key", op="owner_op")
-        )
-        calls = pl.concat([calls, bare[[*shared, "op"]]], how="diagonal")
+    owned = ops.doing(ops.works["is_gemm_call"])
+    calls = ops.columns([*shared, *OF_WORK], owned[ops.calls["main_row"][owned].arg_sort()])
+    if not (activities["is_gemm"] & ~activities["is_whole"]).any():
+        return calls
+    by_stream = activities[_PLACE].lazy().sort("device_index", "stream", "row")
+    bare = group_calls(activities, collected(by_stream.select(_BARE_CALL)).to_series())
+    bare = bare.hstack(rows_at(activities, bare["main_row"], kernel_key="name_key", op="owner_op"))
+    calls = pl.concat([calls, bare[[*shared, "op"]]], how="diagonal")
     order = calls["main_row"].arg_sort()
     # A column at a time, so that a long trace's calls are not held twice.
     return pl.DataFrame([calls.drop_in_place(name)[order] for name in calls.columns])
@@ -105,16 +103,18 @@ def trace_gemms(linked: Linked, ops: OpCalls, texts: Texts) -> TraceGemms | None
     evidence = calls[[*SHAPE_COLUMNS, "compute_dtype"]][examples].hstack(
         [
             pl.Series("context_key", [texts.store(context) for context, _ in known], pl.Int64),
-            pl.Series("captured", [False] * len(known), pl.Boolean),
+            filled("captured", False, pl.Boolean, len(known)),
         ]
     )
-    calls = calls.with_columns(valid=_VALID, shape_origin=pl.lit("recorded"))
+    # A call whose kernel is missing has only the time of its fill, which must never be a best.
+    valid = (calls["kind"] == "kernel").alias("valid")
+    calls = calls.hstack([valid, filled("shape_origin", "recorded", pl.String, calls.height)])
     stored = [*_OF_CALL, *OF_WORK, "valid", "shape_origin"]
     problems = counted(
         "gemm_without_kernel",
         "GEMM calls have only a fill or a copy in the trace, and not their kernel. They keep that "
         "time, and have no rate.",
-        calls.height - int(calls["valid"].sum()),
+        calls.height - int(valid.sum()),
     )
     if None not in keys:
         return TraceGemms(calls[stored], evidence, activities, problems)

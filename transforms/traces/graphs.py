@@ -11,6 +11,7 @@ from ..problems import Problem, counted
 from .linking.launches import LAUNCHES_KERNEL
 from .linking.link import Linked
 from .linking.nesting import spans_around
+from .quickly import without_nulls
 from .shape_inference import graph_keys
 from .texts import Texts
 from .work import op_work, work_frame
@@ -24,7 +25,7 @@ def capture_evidence(linked: Linked, texts: Texts) -> tuple[pl.DataFrame | None,
     """Sorts the launches that gave no kernel: shapes from those captured, a count of the rest."""
     calls = linked.calls
     idle = texts.matches(calls["name"], LAUNCHES_KERNEL)
-    idle.scatter(linked.activities["launch"].drop_nulls(), False)
+    idle.scatter(without_nulls(linked.activities["launch"]), False)
     lost, evidence = int(idle.sum()), None
     if lost and texts.codes(calls["name"], BEGINS_CAPTURE):
         begun, ended = (

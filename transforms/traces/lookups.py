@@ -1,16 +1,11 @@
 """Look-ups by position. On a small trace a join costs twenty times as much."""
 
-from typing import Any
-
 import polars as pl
+
+from .quickly import filled
 
 # Ids that are at most this far apart on average are looked up in a table with a slot for each.
 _SPARSEST = 32
-
-
-def filled(name: str, value: Any, kind: type[pl.DataType], length: int) -> pl.Series:
-    """One value, repeated. A literal in `with_columns` would start the query engine."""
-    return pl.Series(name, [value], kind).new_from_index(0, length)
 
 
 def _by_search(among: pl.Series, keys: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ import polars as pl
 from ..problems import Problem
 from .linking.link import Linked
 from .lookups import positions_in, rows_at
+from .quickly import collected
 from .texts import Texts
 from .timing.intervals import newly_covered_in_lane
 from .transformer_engine import hidden_gemms
@@ -66,19 +67,22 @@ class OpCalls(NamedTuple):
     work: pl.Series
     works: pl.DataFrame
 
-    def columns(self, names: list[str], where: pl.Series | None = None) -> pl.DataFrame:
-        """Columns of either frame, for all the calls or for those whose work is chosen."""
+    def doing(self, chosen_works: pl.Series) -> pl.Series:
+        """The positions of the calls whose work is chosen."""
+        return self.calls["op_id"].filter(chosen_works[self.work])
+
+    def columns(self, names: list[str], at: pl.Series | None = None) -> pl.DataFrame:
+        """Columns of either frame, for all the calls or for those at these positions."""
         own = set(self.calls.columns)
         calls, work = self.calls[[name for name in names if name in own]], self.work
-        if where is not None:
-            chosen = where[work]
-            calls, work = calls.filter(chosen), work.filter(chosen)
-        return calls.hstack([self.works[name][work] for name in names if name not in own])
+        if at is not None:
+            calls, work = calls[at], work[at]
+        return calls.hstack(self.works[[name for name in names if name not in own]][work])
 
 
 def group_calls(activities: pl.DataFrame, call: pl.Series) -> pl.DataFrame:
     """One row for each `call`, in order, with its time and the columns of its main kernel."""
-    calls = (
+    calls = collected(
         activities.lazy()
         .select("row", "start_ns", "end_ns", "time_flag", weight=_WEIGHT, call=call)
         .drop_nulls("call")
@@ -87,7 +91,6 @@ def group_calls(activities: pl.DataFrame, call: pl.Series) -> pl.DataFrame:
         .group_by("call", maintain_order=True)
         .agg(_SUMS)
         .with_columns(time_us=_TIME)
-        .collect(engine="in-memory")
     )
     return calls.hstack(rows_at(activities, calls["main_row"], **_OF_MAIN))
 

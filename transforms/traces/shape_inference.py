@@ -47,12 +47,8 @@ def contexts(activities: pl.DataFrame, rows: pl.Series) -> list[str | None]:
     """The context of each of these activities."""
     kernels = _runs(activities)
     runs, tokens = kernels["run"].to_list(), kernels["token"]
-    ahead, behind, size, count = (
-        _as_text(tokens),
-        _as_text(tokens.reverse()),
-        _TOKEN_CHARS,
-        len(tokens),
-    )
+    ahead, behind = _as_text(tokens), _as_text(tokens.reverse())
+    size, count = _TOKEN_CHARS, len(tokens)
 
     def context(at: int, blocks: int | None) -> str:
         first = bisect_left(runs, runs[at], max(at - NEIGHBOURS, 0), at)

@@ -77,7 +77,7 @@ def _rollups(timed: pl.DataFrame, ops: OpCalls) -> Tables:
     compared = (
         works["modelled"] & (works["category"] != "gemm") & (works["category"] != "communication")
     )
-    calls = ops.columns([*_OP_GRAIN, "time_us"], where=compared)
+    calls = ops.columns([*_OP_GRAIN, "time_us"], ops.doing(compared))
     calls = calls.drop_nulls("time_us") if calls["time_us"].has_nulls() else calls
     return {
         "kernel_rollups": kernels.group_by(_KERNEL_GRAIN, maintain_order=True).agg(_KERNEL_SUMS),

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from ....transforms.traces.quickly import filled
 from ....transforms.traces.trace import ACTIVITY_TYPES, CALL_TYPES, OP_TYPES, RANGE_TYPES, Trace
 from ..limits import Limits
 from .clock import nanoseconds
@@ -56,14 +57,14 @@ class TraceColumns:
     def add(self, events: list[Event]) -> None:
         groups: dict[str, list[Event]] = {kind: [] for kind in KINDS.values()}
         # A plain dict, since this is the one loop over every event.
-        by_category = {
-            category: groups[kind]
-            for category in {event.cat for event in events}
-            if (kind := kind_of(category))
-        }
+        by_category: dict[str | None, list[Event]] = {}
         for event in events:
-            if event.cat in by_category and (event.ph == "X" or event.ph is None):
-                by_category[event.cat].append(event)
+            if event.ph == "X" or event.ph is None:
+                try:
+                    by_category[event.cat].append(event)
+                except KeyError:
+                    by_category[event.cat] = groups.get(kind_of(event.cat) or "", [])
+                    by_category[event.cat].append(event)
         for kind, group in groups.items():
             if group:
                 self.rows += len(group)
@@ -169,6 +170,9 @@ class TraceColumns:
         self._frames[table].append(pl.DataFrame(columns))
 
     def _series(self, name: str, values: list, kind: type[pl.DataType]) -> pl.Series:
+        # polars would walk an empty column in Python, looking for its first value.
+        if values[0] is None and values[-1] is None and values.count(None) == len(values):
+            return filled(name, None, kind, len(values))
         try:
             return pl.Series(name, values, kind)
         except (OverflowError, TypeError):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ..lookups import filled
+from ..quickly import collected, filled
 
 _NUMBER = pl.col("sequence_number")
 IS_BACKWARD = pl.col("forward_thread").fill_null(0) > 0
@@ -19,11 +19,8 @@ def with_forward_op(backward: pl.DataFrame, ops: pl.DataFrame, by: list[str]) ->
         .sort("start_ns", "duration_ns", "external_id", descending=[False, True, False])
         .select(*by, "start_ns", forward_name="name", forward_inputs="inputs")
     )
-    return (
-        backward.lazy()
-        .join_asof(forward, on="start_ns", by=by, check_sortedness=False)
-        .collect(engine="in-memory")
-    )
+    nodes = backward.lazy()
+    return collected(nodes.join_asof(forward, on="start_ns", by=by, check_sortedness=False))
 
 
 def forward_names(spans: pl.DataFrame, ops: pl.DataFrame) -> pl.Series:

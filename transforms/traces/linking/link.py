@@ -6,8 +6,9 @@ import polars as pl
 
 from ...kernel_names import KernelName, read_kernel_name
 from ...problems import Problem, counted
-from ..lookups import filled, positions_in, rows_at
-from ..texts import Texts
+from ..lookups import positions_in, rows_at
+from ..quickly import filled
+from ..texts import Texts, distinct_codes
 from ..timing.impossible import flag_impossible_times
 from ..trace import Trace
 from .autograd import forward_names
@@ -37,11 +38,11 @@ class Linked(NamedTuple):
 
 
 def _with_name_facts(activities: pl.DataFrame, texts: Texts) -> pl.DataFrame:
-    codes = activities["name"].unique()
-    names = [texts[code] for code in codes.to_list()]
+    codes = list(distinct_codes(activities["name"]))
+    names = [texts[code] for code in codes]
     texts.store_all(names)
     facts = pl.DataFrame([read_kernel_name(name) for name in names], _NAME_TYPES, orient="row")
-    return activities.hstack(facts[positions_in(codes, activities["name"])])
+    return activities.hstack(facts[positions_in(pl.Series(codes), activities["name"])])
 
 
 def host_spans(trace: Trace) -> tuple[pl.DataFrame, list[Problem]]:

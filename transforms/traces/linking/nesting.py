@@ -11,6 +11,7 @@ import polars as pl
 
 from ...keys import text_key
 from ...op_models.registry import model_of
+from ..quickly import collected
 from ..texts import Texts
 from ..timing.intervals import in_lane
 from ..trace import TooTangled
@@ -76,12 +77,12 @@ def _stack_keys(stacks: pl.Series, texts: Texts) -> pl.Series:
 def _around(spans: pl.DataFrame, texts: Texts) -> tuple[pl.DataFrame, pl.Series]:
     """What is around each launch in the spans' runs, and the spans that wrap another whole op."""
     pairs = spans.lazy().select(_PAIR).explode("position")
-    around = pairs.group_by("position").agg(_AROUND).collect(engine="in-memory")
+    around = collected(pairs.group_by("position").agg(_AROUND))
     around = around.hstack([_stack_keys(around.drop_in_place("stack"), texts)])
     wrappers = spans["span"].clear()
     if (around["wholes"] > 1).any():
         outer = pairs.filter(_WHOLE < _WHOLE.max().over("position"))
-        wrappers = outer.select(span=_WHOLE.unique()).collect(engine="in-memory").to_series()
+        wrappers = collected(outer.select(span=_WHOLE.unique())).to_series()
     return around, wrappers
 
 
@@ -103,8 +104,7 @@ def spans_around(
 
     `launches` has `launch`, `thread` and `launch_ns`. `spans` has ops and ranges, told by `is_op`.
     """
-    in_order = launches.lazy().select("launch", at=_LAUNCH_AT).drop_nulls().sort("at")
-    launches = in_order.collect(engine="in-memory")
+    launches = collected(launches.lazy().select("launch", at=_LAUNCH_AT).drop_nulls().sort("at"))
     spans = _holding(launches["at"], spans, texts)
     held = (spans["past"] - spans["first"]).cast(pl.Int64).sum()
     if held > _MOST_SPANS_PER_LAUNCH * launches.height + 10_000:

@@ -5,7 +5,7 @@ from typing import cast
 import polars as pl
 
 from ...problems import Problem
-from ..lookups import filled
+from ..quickly import collected, filled
 
 _START, _DURATION = pl.col("start_ns"), pl.col("duration_ns")
 _DAY_NS = 86_400 * 10**9
@@ -78,7 +78,7 @@ def flag_impossible_times(
 
     first, flag = _START.min(), pl.col("time_flag")
     last = pl.max_horizontal(_START.max(), pl.lit(last_host_ns, pl.Int64))
-    activities = (
+    activities = collected(
         activities.lazy()
         .with_columns(time_flag=_PLAIN_FLAG)
         .with_columns(
@@ -91,7 +91,6 @@ def flag_impossible_times(
             )
         )
         .with_columns(pl.when(flag.is_null()).then(pl.col("duration_ns", "end_ns")))
-        .collect(engine="in-memory")
     )
     counts = activities["time_flag"].drop_nulls().value_counts().sort("time_flag")
     advice = " They stay in kernels with a null time, and out of every aggregate."
