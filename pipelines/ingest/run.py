@@ -1,7 +1,7 @@
 """Runs an ingest: as a Prefect flow where an API is configured, otherwise on local processes."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from ..lake.catalog import CatalogDraft
 from ..lake.location import Location
@@ -10,7 +10,8 @@ from .prefect_api import configured_api
 from .request import IngestRequest, IngestSummary
 from .session import IngestSession
 
-_BRIEF_BYTES = 50_000_000
+# The catalog is drafted while the last few seconds' worth is read, and not after it.
+_LAST_BYTES = 50_000_000
 # Called with the number of sources done and the number in all.
 Progress = Callable[[int, int], None]
 
@@ -23,14 +24,21 @@ def ingest(request: IngestRequest, progress: Progress | None = None) -> IngestSu
 
         return run_ingest_flow(request, progress)
     tasks = session.plan()
-    location = Location.of(request.lake)
-    # A run of a few seconds is mostly imports, and the catalog can be drafted during those.
-    brief = location.local and 0 < sum(task.size for task in tasks) < _BRIEF_BYTES
-    with CatalogDraft(location) if brief else nullcontext() as draft:
+    location, unread = Location.of(request.lake), sum(task.size for task in tasks)
+    with ExitStack() as drafting:
+
+        def draft_if_due() -> CatalogDraft | None:
+            due = location.local and 0 < unread < _LAST_BYTES
+            return drafting.enter_context(CatalogDraft(location)) if due else None
+
+        draft = draft_if_due()
         with analysing(tasks, session.options, request.workers) as results:
             session.open()
-            for done, analysed in enumerate(results, 1):
-                session.accept(*analysed)
+            for done, (task, result) in enumerate(results, 1):
+                session.accept(task, result)
+                unread -= task.size
+                if draft := draft or draft_if_due():
+                    draft.complete()
                 # The last commit is left to `finish`, which builds the catalog meanwhile.
                 if session.commit_due and done < len(tasks):
                     session.commit()

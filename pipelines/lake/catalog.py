@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -84,6 +84,7 @@ class CatalogDraft:
         self._location = location
         self._path = location.draft(CATALOG_FILE)
         self._thread = ThreadPoolExecutor(1)
+        self._completing: Future[Snapshot] | None = None
 
     def __enter__(self) -> Self:
         self._begun = self._thread.submit(_begin, self._path)
@@ -104,11 +105,16 @@ class CatalogDraft:
         snapshot.define(views())
         return snapshot
 
+    def complete(self) -> "Future[Snapshot]":
+        """Goes on to the views that need the lake's tables, which must exist by now."""
+        self._completing = self._completing or self._thread.submit(self._complete)
+        return self._completing
+
     def publish(self, after: Callable[[], None]) -> bool:
         """False if another ingest has committed: this may have replaced its newer catalog."""
         import duckdb
 
-        completing = self._thread.submit(self._complete)
+        completing = self.complete()
         after()
         try:
             _publish(snapshot := completing.result(), self._path)

@@ -1,7 +1,9 @@
 """Turns decoded events into the frames of a `Trace`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -46,8 +48,8 @@ class TraceColumns:
         self.rows = 0
         self.wrapped_ids = 0
         self._limits = limits
-        self._texts: list[str] = []
-        self._codes = _Memo(self._new_code)
+        # Names as text, and each op's inputs as the bytes between the brackets of a JSON list.
+        self._codes = defaultdict[str | bytes, int](count().__next__)
         named_threads = _Memo(lambda _: len(named_threads))
         self._threads = _Memo(lambda ids: named_threads[tuple(map(str, ids))])
         self._products = _Memo(_product)
@@ -87,14 +89,14 @@ class TraceColumns:
                     ]
                 )
             )
-        trace = Trace(self._texts, **frames)
+        texts = [
+            text if isinstance(text, str) else f"[{text.decode(errors='replace')}]"
+            for text in self._codes
+        ]
+        trace = Trace(texts, **frames)
         if (launch := self._codes.get(_GRID_IN_THREADS)) is not None:
             _count_grids_in_blocks(trace, launch)
         return trace
-
-    def _new_code(self, text: str | bytes) -> int:
-        self._texts.append(text if isinstance(text, str) else f"[{text.decode(errors='replace')}]")
-        return len(self._texts) - 1
 
     def _inputs(self, args: list[Args]) -> list[int | None]:
         codes, join = self._codes, b",".join
