@@ -57,21 +57,23 @@ class Writer:
 
         `after` is the newest key of the earlier attempts at these profiles.
         """
-        if not landings:
-            return {}
+        return self._commit(landings, after, suspect=False) if landings else {}
+
+    def _commit(self, landings: Sequence[Landing], after: int, suspect: bool) -> dict[str, str]:
         keys = attempts.new_keys(len(landings), after)
         try:
             markers = _markers(landings, keys)
             tables = self._checked(landings, keys)
-            # A lone profile's tables are written while the next is checked. If that one fails,
-            # their rows stay invisible; a batch would be split, and write them again and again.
-            ready = tables if len(landings) == 1 else list(tables)
+            # Each table is written while the next is checked; if that fails, the rows stay
+            # invisible. The halves of a failed batch are checked first, so as not to add more.
+            ready = list(tables) if suspect else tables
             side_by_side(lambda table: self._store.append(*table), ready)
         except InvalidRows as error:
             if len(landings) == 1:
                 return {landings[0].marker["profile_id"]: str(error)}
             middle = len(landings) // 2
-            return self.commit(landings[:middle], after) | self.commit(landings[middle:], after)
+            first, second = landings[:middle], landings[middle:]
+            return self._commit(first, after, True) | self._commit(second, after, True)
         if keys[0] < attempts.key_at_age(attempts.COMMIT_AGE):
             raise LakeError("the commit stalled for so long that its rows may have been swept.")
         self._store.append("profiles", markers)
