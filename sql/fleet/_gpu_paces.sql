@@ -11,7 +11,7 @@ WITH traces AS (
     WHERE device IS NOT NULL
 ),
 
-work AS NOT MATERIALIZED (
+work AS (
     SELECT
         attempt, device_index, is_gemm, calls, median_us,
         hash(device_hash, work_key, kernel_key) AS item,

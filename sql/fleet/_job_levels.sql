@@ -5,7 +5,7 @@
 -- the GPU that had least: one slow GPU makes the others wait, and that is no change in the job.
 WITH traces AS (FROM internal.job_traces($filters)),
 
-work AS NOT MATERIALIZED (
+work AS (
     SELECT attempt, device_index, is_gemm, calls, median_us, hash(job_key, work_key) AS item
     FROM internal.matched_work
     JOIN traces USING (attempt)

@@ -1,5 +1,6 @@
 -- The attempts that count: each profile's newest committed one, as last corrected.
 -- One row per profile.
+-- Once: the fleet views read it several times, and each would be planned anew.
 WITH newest AS (
     SELECT *
     FROM stored.profiles
