@@ -22,9 +22,10 @@ _NO_GPU = Problem(
 
 
 def ran_on_cpu(trace: Trace) -> bool:
-    """A trace with no GPU activity, unless that is because it captured a graph."""
-    texts = Texts(trace.texts)
-    return trace.activities.is_empty() and not texts.codes(trace.calls["name"], BEGINS_CAPTURE)
+    """A trace with no GPU activity, unless it was cut short or captured a graph."""
+    if trace.cut_short or trace.activities.height:
+        return False
+    return not Texts(trace.texts).codes(trace.calls["name"], BEGINS_CAPTURE)
 
 
 def cpu_gemms(trace: Trace, texts: Texts) -> tuple[pl.DataFrame, list[Problem]]:

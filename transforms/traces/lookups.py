@@ -4,8 +4,9 @@ import polars as pl
 
 from .quickly import filled
 
-# Ids that are at most this far apart on average are looked up in a table with a slot for each.
-_SPARSEST = 32
+# Ids are looked up in a table with a slot for every number in their range, unless that is more than
+# this many slots for each.
+_SLOTS_EACH = 8
 
 
 def _by_search(among: pl.Series, keys: pl.Series) -> pl.Series:
@@ -20,7 +21,7 @@ def positions_in(among: pl.Series, keys: pl.Series) -> pl.Series:
     bounds = [end for ids in (among, keys) for end in (ids.min(), ids.max()) if type(end) is int]
     if len(bounds) < 4:
         return filled(keys.name, None, pl.UInt32, len(keys))
-    room = _SPARSEST * (len(among) + len(keys))
+    room = _SLOTS_EACH * (len(among) + len(keys))
     first = 0 if min(bounds) >= 0 and max(bounds) < room else min(bounds)
     if max(bounds) - first >= min(room, 2**31):
         return _by_search(among, keys)

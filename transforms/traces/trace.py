@@ -47,6 +47,8 @@ class Trace:
     ops: pl.DataFrame = field(default_factory=OP_TYPES.to_frame)
     # Added to the times that are stored, to count them from the epoch.
     base_ns: int = 0
+    # Its end is missing, and with it perhaps all its GPU activity.
+    cut_short: bool = False
 
     def empty(self) -> None:
         self.activities, self.calls = self.activities.clear(), self.calls.clear()

@@ -87,7 +87,7 @@ def read_trace(
     trace = columns.trace()
     facts, device_kinds = trace_facts(trace, metadata)
     facts.captured_at = place_in_time(trace, metadata)
-    facts.partial = decoder.cut_short
+    facts.partial = trace.cut_short = decoder.cut_short
     if device_kinds > 1:
         facts.device = DeviceHints()
     problems = [Problem(code, REPAIRS[code], times) for code, times in decoder.repairs.items()]

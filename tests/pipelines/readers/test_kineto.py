@@ -267,6 +267,20 @@ def test_salvage_keeps_whole_events_and_marks_the_profile(lake, tmp_path, pack):
     assert lake.problems()["salvaged"] == 1
 
 
+def test_a_trace_cut_before_its_first_kernel_is_not_taken_for_a_cpu_run(lake, tmp_path):
+    trace = TraceBuilder()
+    with trace.op("aten::mm", [[8, 4], [4, 8]]):
+        trace.now += 5
+    trace.mm(8, 8, 8)
+    # PyTorch writes all the ops before any launch or kernel.
+    trace.events.sort(key=lambda event: event.get("cat") != "cpu_op")
+    text = trace.text()
+    (tmp_path / "t.json").write_text(text[: text.index('"cuda_runtime"')])
+    lake.ingest(tmp_path / "t.json", "--salvage")
+    assert lake.value("SELECT device FROM profiles") == "H100 SXM"
+    assert (lake.rows("gemms"), lake.problems()) == ([], {"salvaged": 1})
+
+
 def tables_of(path, block_bytes=1 << 20):
     read = read_trace(path, Limits(), block_bytes=block_bytes)
     tables, problems = trace_tables(read.trace)
@@ -306,7 +320,8 @@ def test_a_long_trace_is_worked_on_in_parts_with_the_same_rows(tmp_path, monkeyp
     whole = tables_of(path)
     monkeypatch.setattr("kernellake.pipelines.readers.kineto.columns._ROWS_IN_LISTS", 4)
     monkeypatch.setattr("kernellake.transforms.traces.linking.nesting._AT_ONCE", 3)
-    monkeypatch.setattr("kernellake.transforms.traces.lookups.FEW", 0)
+    monkeypatch.setattr("kernellake.transforms.traces.lookups._SLOTS_EACH", 0)
+    monkeypatch.setattr("kernellake.transforms.traces.texts._FEW", 0)
     assert_same(whole, tables_of(path, block_bytes=500))
 
 
