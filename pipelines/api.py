@@ -99,8 +99,7 @@ class Lake:
         from .ingest.corrections import choose, relabel
 
         chosen = choose(self._location, _listed(profiles), where)
-        if not dry_run:
-            relabel(self._location, chosen, _texts(labels))
+        relabel(self._location, chosen, _texts(labels), dry_run)
         return chosen
 
     def remove(

@@ -52,9 +52,11 @@ def _markers(store: Store, chosen: Chosen) -> list[dict[str, Any]]:
     return newest_markers(store, chosen).filter(~pl.col("removed")).to_dicts()
 
 
-def relabel(location: Location, chosen: Chosen, labels: Mapping[str, str]) -> None:
+def relabel(location: Location, chosen: Chosen, labels: Mapping[str, str], dry_run: bool) -> None:
     labels, store = tidy(labels), Store(location)
     label_columns(labels)
+    if dry_run:
+        return
     devices = load_devices(location.read(USER_FILE))
     Writer(store).revise([labelled(marker, labels, devices) for marker in _markers(store, chosen)])
     refresh_catalog(store)

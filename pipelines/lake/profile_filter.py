@@ -35,7 +35,7 @@ class ProfileFilter:
         terms = [test.format(literal(str(value))) for test, value in tests if value is not None]
         for key, value in self.labels.items():
             # These may come from the file itself, and so be columns without being labels.
-            column = key in ("job", "run", "host", "rank", "world_size", "device")
-            held = f"CAST({key} AS VARCHAR)" if column else f"labels[{literal(key)}]"
+            column = key.lower() in ("job", "run", "host", "rank", "world_size", "device")
+            held = f"CAST({key.lower()} AS VARCHAR)" if column else f"labels[{literal(key)}]"
             terms.append(f"{held} = {literal(str(value))}")
         return " AND ".join(terms) or "true"

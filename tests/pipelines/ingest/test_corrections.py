@@ -16,6 +16,7 @@ def drop(lake, tmp_path):
 def test_labels_are_corrected_without_the_source(lake, drop):
     shutil.rmtree(drop)
     assert lake.run("label", drop / "a", "--label", "job=no", "--dry-run").status == 0
+    assert lake.run("label", drop / "a", "--label", "rank=x", "--dry-run").status == 2
     result = lake.run("label", drop / "a", "--label", "job=right", "--label", "team=")
     assert "Labelled 2 profiles" in result.err
     Lake(lake.path).label(where="job = 'wrong'", labels={"device": "MI300X", "rank": 2})
