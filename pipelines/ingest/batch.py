@@ -88,12 +88,7 @@ class Batch:
                 self._landed.add(key)
                 self._summary.ingested.append(key)
                 self._summary.warnings.update({problem.code for problem in profile.problems})
-                # `problems` derives this warning, so that it ends when the device becomes known.
-                device = identity(profile.facts, task.labels, self._devices)["device"]
-                if "gemm_rollups" in profile.tables and device not in (
-                    "cpu",
-                    *self._devices.devices,
-                ):
+                if self._lacks_peaks(task, profile):
                     self._summary.warnings["unknown_device"] += 1
             elif removed.get(key) and key not in self._landed:
                 self._summary.removed += 1
@@ -102,6 +97,15 @@ class Batch:
             outcome = "ingested" if first else "duplicate"
             self._ledger.note(task.path, task.stamps, outcome=outcome, profile_id=key)
         self._begin()
+
+    def _lacks_peaks(self, task: Task, profile: Profile) -> bool:
+        """As `_device_warnings.sql` has it. It is not stored, so as to end with a correction."""
+        filled = {table for table, rows in profile.tables.items() if rows.height}
+        rated = filled & {"timelines", "gemm_rollups", "iris_logs"} or (
+            "counter_rollups" in filled and "measured_ceilings" not in filled
+        )
+        device = identity(profile.facts, task.labels, self._devices)["device"]
+        return bool(rated) and device != "cpu" and device not in self._devices.devices
 
     def _outgrown(self, new: dict[str, tuple[Task, Profile]]) -> dict[str, list[dict[str, Any]]]:
         """By new profile, those that hold a part of it: a salvaged start, or fewer of its files."""

@@ -13,7 +13,8 @@ FROM profiles GROUP BY ALL ORDER BY ALL
 """
 _WARNINGS = """
 SELECT code AS warning, count(DISTINCT profile_id) AS profiles, sum(count) AS count,
-    min(message) AS message
+    min(message) || if(count(DISTINCT message) > 1, ' (One of several: see problems.)', '')
+        AS message
 FROM problems WHERE severity = 'warning' GROUP BY code ORDER BY profiles DESC, code
 """
 

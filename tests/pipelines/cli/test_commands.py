@@ -9,6 +9,7 @@ import pytest
 from kernellake.pipelines import KernellakeError, Lake
 from lakes import KERNELS, builder, write
 from support import KERNELLAKE, ROOT, LakeUnderTest, run
+from traces import TraceBuilder
 
 
 @pytest.fixture(scope="module")
@@ -150,3 +151,16 @@ def test_python_spells_labels_as_a_sidecar_does(tmp_path):
     assert lake.query("SELECT labels['warm'] FROM profiles").item() == "false"
     assert lake.export(tmp_path / "out", views="profiles", labels={"canary": True})["profiles"] == 1
     assert lake.tune(labels=None).text == lake.tune().text
+
+
+def test_an_ingest_counts_the_unknown_devices_that_status_shows(tmp_path):
+    trace = TraceBuilder()
+    trace.kernel("elementwise_kernel")
+    lake = LakeUnderTest(tmp_path / "lake")
+    for device in ("X1", "X2"):
+        trace.kernel("elementwise_kernel")
+        path = trace.write(tmp_path / f"{device}.json")
+        assert "unknown_device (1)" in lake.ingest(path, "--device", device).err
+    assert lake.problems()["unknown_device"] == 2
+    # Each has a message of its own, which must not pass for both.
+    assert "One of several" in " ".join(lake.run("status").out.split())
