@@ -57,6 +57,9 @@ def _lines(shapes: Sequence[_Shape], form: str) -> TuningFile:
     lines: dict[str, None] = {}
     notes: dict[str, None] = {}
     for shape in shapes:
+        if shape["source"] == "tenstorrent":
+            notes[f"Not written: {describe(shape)}: this tuner does not run on Tenstorrent."] = None
+            continue
         for call in _calls(shape):
             try:
                 lines[write(call)] = None

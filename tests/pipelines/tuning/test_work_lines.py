@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from kernellake.pipelines.demo.sources import tenstorrent
 from support import LakeUnderTest
 from traces import BF16, FP16, FP32
 from tuning_files import product, trace_on, validators, write_lines
@@ -140,3 +141,12 @@ def test_each_line_comes_back_as_the_result_for_its_call(fleet, tunableop, hipbl
     used = fleet.column("SELECT algorithm FROM tuning_payoff WHERE picked_up")
     assert sorted(used) == sorted(f"Gemm_Hipblaslt_{i}" for i in range(len(lines)))
     assert fleet.column("SELECT m FROM tune_next ORDER BY m") == [13, 19, 22, 34]
+
+
+@pytest.mark.parametrize("form", ["tunableop", "hipblaslt"])
+def test_a_tenstorrent_shape_gets_no_line_for_a_gpu_tuner(lake, tmp_path, form):
+    (tmp_path / "drop").mkdir()
+    tenstorrent.write(tmp_path / "drop", 0)
+    lake.ingest(tmp_path / "drop")
+    result = lake.run("tune", "--format", form)
+    assert (result.out, "does not run on Tenstorrent" in result.err) == ("", True)
