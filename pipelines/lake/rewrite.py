@@ -36,8 +36,12 @@ class File(NamedTuple):
 def _files(table: DeltaTable) -> list[File]:
     """Oldest rows first."""
     added = pl.DataFrame(table.get_add_actions(flatten=True)).sort("modification_time")
-    columns = ("path", "size_bytes", "num_records", "min.attempt", "max.attempt")
-    files = [File(*(row.get(name) for name in columns)) for row in added.iter_rows(named=True)]
+    files = [
+        File(
+            r["path"], r["size_bytes"], r["num_records"], r.get("min.attempt"), r.get("max.attempt")
+        )
+        for r in added.iter_rows(named=True)
+    ]
     return sorted(files, key=lambda file: file.first or 0)
 
 

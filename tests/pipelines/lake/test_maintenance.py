@@ -9,6 +9,7 @@ import pytest
 from kernellake.pipelines import Lake
 from kernellake.pipelines.lake import attempts, store
 from kernellake.pipelines.lake.location import Location
+from kernellake.pipelines.lake.parquet import Layout
 from kernellake.pipelines.lake.snapshot import Snapshot
 from kernellake.pipelines.lake.writer import Landing, Writer, records
 from lakes import KERNELS, WHOLE, aged, catalog_value, contents, stock_client, trace, write
@@ -109,6 +110,20 @@ def test_appends_compact_by_themselves(lake):
         tables.append("warnings", row)
     assert len(tables.table("warnings").file_uris()) < store.SMALL_FILES / 2
     assert tables.read("warnings", lambda rows: rows.filter(code="c")).height == 80
+
+
+def test_appends_merge_no_more_than_a_row_group_and_keep_the_order(lake):
+    tables = store.Store(Location.of(lake.path))
+    row = records("warnings", [{"attempt": 0, "code": "c", "message": "m", "count": 1}])
+    for number in range(1, store.SMALL_FILES + 17):
+        rows = row.with_columns(attempt=pl.lit(number, pl.Int64))
+        tables.append("warnings", rows.sample(5000, with_replacement=True))
+    files = [pl.read_parquet(file) for file in tables.table("warnings").file_uris()]
+    assert 100_000 < max(file.height for file in files) <= Layout().group_rows
+    assert all(file["attempt"].is_sorted() for file in files)
+    assert sum(file.filter(code="c").height for file in files) == 80 * 5000
+    # Without checkpoints, each append would replay all those before it.
+    assert len(list((lake.path / "tables/warnings/_delta_log").glob("*.checkpoint.parquet"))) >= 8
 
 
 def test_one_profiles_kernels_are_read_without_the_others_after_compaction(lake):
