@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ..dtypes import ELEMENT_BYTES
 from ..kernel_names import gemm_layout
 from ..op_models.cost import Cost, Shape
 from ..op_models.inputs import Dims, Inputs, Unmodelled
@@ -107,7 +108,8 @@ def _work(product: _Product, kernel: str, blocks: int | None) -> Work:
     _, m, n, k, dtype, layout, *_ = product.shape
     weight = m * n if layout == "NT" else k * n
     elements = m * k + k * n + m * n + (product.groups - 1) * weight
-    size = {"fp32": 4, "bf16": 2, "fp16": 2}.get(dtype or "")
+    # With narrower inputs, the types of the weights and the output are not known.
+    size = ELEMENT_BYTES[dtype] if dtype in ("fp32", "bf16", "fp16") else None
     cost = Cost(2.0 * m * n * k, size and size * elements, dtype)
     return work._replace(cost=cost, is_gemm_call=False)
 
