@@ -47,7 +47,7 @@ def tile_rows(trace: pl.DataFrame, gemm_sms: int | None) -> tuple[pl.DataFrame, 
         worker=pl.col("tile_id") % workers,
     )
     message = "Phases of tiles lack an edge, run backwards or last impossibly long. They are null."
-    return tiles, counted("impossible_time", message, impossible)
+    return tiles, counted("impossible_times", message, impossible)
 
 
 def _union_us(*phases: str) -> pl.Expr:

@@ -85,7 +85,7 @@ def read_ops(path: Path, limits: Limits, salvage: bool) -> OpsFile:
     given = table.frame.columns
     if _DURATION not in given:
         raise Refusal(
-            "missing_column",
+            "missing_columns",
             f"it has no column {_DURATION}. Profile with `python -m tracy -r`, on a build with "
             "the device profiler.",
         )

@@ -29,7 +29,8 @@ profiles AS (
         CASE
             WHEN partial THEN 'cut short'
             WHEN device = 'cpu' THEN 'no GPU activity'
-            WHEN NOT shaped OR (unshaped AND shaped IS NULL)
+            -- Other profilers cannot record them.
+            WHEN format = 'kineto' AND (NOT shaped OR (unshaped AND shaped IS NULL))
                 THEN 'no shapes (set record_shapes=True)'
             WHEN NOT coalesce(device IN (SELECT device FROM stored.devices), false)
                 THEN 'unknown device'

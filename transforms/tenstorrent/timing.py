@@ -60,7 +60,7 @@ def with_times(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Problem]]:
     ).row(0)
     return rows, [
         *counted(
-            "impossible_time",
+            "impossible_times",
             "Ops have impossible times, which were left null with the gaps that depend on them. "
             "tt_device_ops.time_flag says why.",
             impossible,

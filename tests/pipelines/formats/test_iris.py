@@ -126,7 +126,7 @@ def test_a_trace_alone_has_no_tail_and_its_impossible_times_are_left_out(built):
     rank = built.row(f"FROM iris_ranks WHERE {of('alone')}")
     assert (rank["span_us"], rank["tail_us"], rank["busy_pct"]) == (150, None, None)
     counts = built.rows(f"SELECT code, count FROM problems WHERE {of('alone')}")
-    assert [tuple(row.values()) for row in counts] == [("impossible_time", 2), ("no_log", 1)]
+    assert [tuple(row.values()) for row in counts] == [("impossible_times", 2), ("no_log", 1)]
 
 
 def test_what_a_log_lacks_is_null(built):

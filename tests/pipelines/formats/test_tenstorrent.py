@@ -270,7 +270,7 @@ def test_impossible_times_are_null_and_honest_overlap_and_long_collectives_stay(
         (10, 1, None),
         (5_000_000, 1, None),
     ]
-    assert warnings(built, "times") == {"impossible_time": 3, "no_device_time": 1}
+    assert warnings(built, "times") == {"impossible_times": 3, "no_device_time": 1}
 
 
 @pytest.mark.parametrize(
@@ -331,7 +331,7 @@ def test_broken_files_are_refused_with_their_cause(lake, tmp_path):
     broken = {
         "cut.csv": (text[: text.index("Softmax") + 12], "cut_short"),
         "header.csv": (text.partition("\n")[0], "empty"),
-        "host_only.csv": (text.replace(DURATION, "OTHER"), "missing_column"),
+        "host_only.csv": (text.replace(DURATION, "OTHER"), "missing_columns"),
         "long.csv": (text + text.partition("\n")[2] * 2, "limit_exceeded"),
         "words.csv": (text.replace("12500", "fast"), "bad_number"),
     }

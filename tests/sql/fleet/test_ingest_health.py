@@ -1,7 +1,9 @@
 import pytest
+from counter_files import START, write_csv
 from fleets import DAY, Fleet
 from support import LakeUnderTest
 from traces import BASE_NS, TraceBuilder
+from tt_files import op, write_ops
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +44,19 @@ def test_each_host_and_job_has_its_status(lake):
     rows = lake.rows("ingest_health")
     assert {row["name"]: (row["status"], row["message"]) for row in rows} == jobs | hosts
     assert rows[0]["status"] == "silent"
+
+
+def test_other_formats_are_judged_by_what_they_can_record(tmp_path):
+    kernel = {"Kind": "KERNEL_DISPATCH", "Agent_Id": 2, "Queue_Id": 1, "Correlation_Id": 1}
+    times = {"Start_Timestamp": START, "End_Timestamp": START + 900}
+    gemm = kernel | times | {"Kernel_Name": "Cijk_Ailk_Bljk"}
+    write_csv(tmp_path / "drop" / "timeline" / "1_kernel_trace.csv", [gemm])
+    write_ops(tmp_path / "drop" / "backwards" / "ops.csv", [op("Add", 5), op("Add", -3)])
+    lake = LakeUnderTest(tmp_path / "lake")
+    lake.ingest(tmp_path / "drop" / "timeline", "--label", "job=timeline", "--device", "MI300X")
+    lake.ingest(tmp_path / "drop" / "backwards", "--label", "job=backwards")
+    assert lake.value("SELECT count(*) FROM gemms WHERE m IS NULL") == 1
+    assert {row["name"]: row["message"] for row in lake.rows("ingest_health")} == {
+        "timeline": None,
+        "backwards": "Recent faults: impossible times (1 of 1).",
+    }
