@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import KERNELLAKE, Cost, Line, best_of, cost, python
@@ -28,9 +29,8 @@ def _size(folder: Path, pattern: str = "*") -> int:
     return sum(path.stat().st_size for path in folder.rglob(pattern) if path.is_file())
 
 
-def _gigabyte(scratch: Path) -> list[Line]:
-    inputs = scratch / "gigabyte"
-    size = distinct_copies(CORPUS_TRACES, inputs, copies=8)
+def _gigabyte(inputs: Path, traces: Sequence[Path], copies: int) -> list[Line]:
+    size = distinct_copies(traces, inputs, copies)
     first, second = sorted(os.sched_getaffinity(0))[:2]
     bare, one, two = best_of(
         4,
@@ -40,7 +40,7 @@ def _gigabyte(scratch: Path) -> list[Line]:
     )
     return [
         Line(
-            f"{size / 1e9:.2f} GB of traces, one core: CPU time over json.load's",
+            f"{size / 1e9:.2f} GB of {len(traces)} traces, one core: CPU time over json.load's",
             one.cpu_s / bare.cpu_s,
             0.5,
             f"{one.cpu_s:.1f} s against {bare.cpu_s:.1f} s; "
@@ -57,19 +57,14 @@ def _gigabyte(scratch: Path) -> list[Line]:
     ]
 
 
+def _all_traces(scratch: Path) -> list[Line]:
+    return _gigabyte(scratch / "all", CORPUS_TRACES, copies=8)
+
+
 def _large_traces(scratch: Path) -> list[Line]:
     """Half of the corpus's traces are so small that a profile's fixed cost is most of theirs."""
-    inputs = scratch / "large"
     large = [trace for trace in CORPUS_TRACES if trace.stat().st_size > 1_000_000]
-    size = distinct_copies(large, inputs, copies=11)
-    core = [min(os.sched_getaffinity(0))]
-    bare, one = best_of(
-        3, lambda: python(_JSON_LOAD, inputs), lambda: _ingest(inputs, "--workers", 1, cores=core)
-    )
-    rate = f"{size / 1e6 / one.cpu_s:.0f} MB a CPU second"
-    detail = f"{one.cpu_s:.1f} s against {bare.cpu_s:.1f} s; {rate}"
-    what = f"{size / 1e9:.2f} GB of its {len(large)} largest, one core: CPU time over json.load's"
-    return [Line(what, one.cpu_s / bare.cpu_s, None, detail)]
+    return _gigabyte(scratch / "large", large, copies=11)
 
 
 def _lake_size(scratch: Path) -> list[Line]:
@@ -162,5 +157,12 @@ def _one_small_trace(scratch: Path) -> list[Line]:
 
 
 def measure(scratch: Path) -> list[Line]:
-    parts = (_gigabyte, _large_traces, _one_long_trace, _many_traces, _one_small_trace, _lake_size)
+    parts = (
+        _all_traces,
+        _large_traces,
+        _one_long_trace,
+        _many_traces,
+        _one_small_trace,
+        _lake_size,
+    )
     return [line for part in parts for line in part(scratch)]
