@@ -33,7 +33,7 @@ def _gigabyte(inputs: Path, traces: Sequence[Path], copies: int) -> list[Line]:
     size = distinct_copies(traces, inputs, copies)
     first, second = sorted(os.sched_getaffinity(0))[:2]
     bare, one, two = best_of(
-        4,
+        6,
         lambda: python(_JSON_LOAD, inputs),
         lambda: _ingest(inputs, "--workers", 1, cores=[first]),
         lambda: _ingest(inputs, "--workers", 2, cores=[first, second]),
