@@ -9,7 +9,8 @@ from prefect.futures import PrefectFuture
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from ..errors import Refusal
-from ..ingest.pool import Analysed, Workers, cores, in_order, resident_workers
+from ..ingest.pool import Analysed, cores, in_order
+from ..ingest.processes import Workers, resident_workers
 from ..ingest.request import IngestRequest
 from ..ingest.task import Task
 from ..profile import Profile, ReadOptions

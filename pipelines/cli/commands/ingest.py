@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ...ingest.processes import starting_early
     from ...ingest.request import IngestRequest
-    from ..ingest_output import ingest_aloud
 
     request = IngestRequest(
         paths=arguments.paths,
@@ -33,4 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
         settle=arguments.settle or _SETTLE,
         ray=arguments.ray,
     )
-    return 1 if ingest_aloud(request).refused else 0
+    # Without --workers, a small run uses none. One is all that a run with nothing new can waste.
+    with starting_early(int((request.workers or 0) > 1 and not request.ray)):
+        from ..ingest_output import ingest_aloud
+
+        return 1 if ingest_aloud(request).refused else 0

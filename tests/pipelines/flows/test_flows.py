@@ -72,7 +72,7 @@ def test_a_source_that_storage_fails_to_deliver_is_retried_and_a_broken_one_is_n
     impatient, lake, drop, monkeypatch
 ):
     from kernellake.pipelines.ingest.analyse import analyse
-    from kernellake.pipelines.ingest.pool import Workers
+    from kernellake.pipelines.ingest.processes import Workers
     from kernellake.pipelines.ingest.task import unreadable
 
     reads = []

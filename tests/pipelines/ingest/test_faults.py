@@ -84,6 +84,15 @@ def test_workers_end_with_a_parent_that_is_killed(lake, drop):
         assert "Traceback" not in process.stderr.read()
 
 
+@linux
+def test_a_run_with_nothing_to_read_leaves_no_worker(lake, drop):
+    before = children(os.getpid())
+    for _ in range(2):
+        messages = lake.ingest(drop, "--workers", 2).err
+        assert children(os.getpid()) == before
+    assert "Ingested 0 profiles" in messages
+
+
 def test_ingests_at_once_land_each_profile_once_while_queries_run(lake, drop, clean):
     files = sorted(drop.iterdir())
     shares = (files[:4], files[2:], files)
