@@ -3,12 +3,12 @@
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 KERNELLAKE = str(Path(sys.executable).with_name("kernellake"))
+_LAUNCHER = Path(__file__).with_name("launcher.py")
 CORPUS = Path(
     os.environ.get("KERNELLAKE_CORPUS", Path(__file__).parent.parent.parent / "shared" / "corpus")
 )
@@ -34,21 +34,17 @@ class Cost(NamedTuple):
 
 def cost(*command: object, cores: Sequence[int] | None = None) -> Cost:
     """Runs a command, which must succeed."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [str(word) for word in command],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+    run = subprocess.run(
+        [sys.executable, "-S", _LAUNCHER, *map(str, command)],
+        capture_output=True,
+        text=True,
+        check=False,
         preexec_fn=(lambda: os.sched_setaffinity(0, cores)) if cores else None,
     )
-    assert process.stderr is not None
-    messages = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError(f"{command} failed:\n{messages.decode()}")
-    wall = time.perf_counter() - started
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    if run.returncode:
+        raise RuntimeError(f"{command} failed:\n{run.stderr}")
+    wall_s, cpu_s, peak_bytes = run.stdout.split()
+    return Cost(float(wall_s), float(cpu_s), int(peak_bytes))
 
 
 def python(code: str, *arguments: object) -> Cost:
