@@ -84,7 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run_command() -> None:
     """`main` as a process of its own, in which start-up and exit are much of the time."""
     # A command is mostly imports, which make many objects and no garbage.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     # Most frames are small, and the streaming engine takes five times as long to start.
     os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")
     status = None

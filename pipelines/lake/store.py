@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _TRIES = 8
-_THREADS = 3
 # Appends and queries slow down with the number of files, so an append merges past this many.
 SMALL_FILES = 64
 
@@ -31,9 +30,9 @@ def cause(error: Exception) -> str:
     return " ".join(re.sub(r"\x1b\[[0-9;]*m|↳", "", str(error)).split())
 
 
-def side_by_side(work: Callable[[_T], object], tables: Iterable[_T]) -> None:
+def side_by_side(work: Callable[[_T], object], tables: Iterable[_T], at_once: int = 12) -> None:
     """Does the work for each table. delta-rs mostly waits, and lets other threads run."""
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(at_once) as threads:
         list(threads.map(work, tables))
 
 

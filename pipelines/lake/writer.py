@@ -14,6 +14,9 @@ from . import attempts
 from .checks import InvalidRows, checked
 from .store import Store, side_by_side
 
+# Each holds its table's encoded rows.
+_APPENDS_AT_ONCE = 3
+
 
 @dataclass
 class Landing:
@@ -67,7 +70,7 @@ class Writer:
             # Each table is written while the next is checked; if that fails, the rows stay
             # invisible. The halves of a failed batch are checked first, so as not to add more.
             ready = list(tables) if suspect else tables
-            side_by_side(lambda table: self._store.append(*table), ready)
+            side_by_side(lambda table: self._store.append(*table), ready, _APPENDS_AT_ONCE)
         except InvalidRows as error:
             if len(landings) == 1:
                 return {landings[0].marker["profile_id"]: str(error)}
