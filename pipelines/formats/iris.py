@@ -43,7 +43,7 @@ def _rank_tables(
 
 
 def _is_partial(problems: list[Problem]) -> bool:
-    return any(problem.code == "partial" for problem in problems)
+    return any(problem.code == "salvaged" for problem in problems)
 
 
 def _load(source: Source, options: ReadOptions) -> Profile:

@@ -25,7 +25,7 @@ _REPAIRS = {
     "total_rows": "Rows of totals were passed over.",
     "stray_lines": "Lines that are not rows, such as log messages, were passed over.",
     "short_rows": "Rows have fewer cells than the header; their last columns are unknown.",
-    "cut_short": "The file ends in the middle of a row, which was left out.",
+    "salvaged": "The file ends in the middle of a row, which was left out.",
     NOT_UTF8.code: NOT_UTF8.message,
 }
 
@@ -154,11 +154,11 @@ def read_table(
         if not salvage:
             raise (cut if isinstance(cut, CutShort) else CutShort("the table", size)) from None
         blocks += [cut.frame] if isinstance(cut, CutRow) else []
-        parser.repairs["cut_short"] = 1
+        parser.repairs["salvaged"] = 1
     blocks = blocks or [pl.DataFrame(schema=dict.fromkeys(wanted, pl.String))]
     typed, problems = _typed(blocks, wanted, header.separator)
     frame, not_finite = _cleaned(pl.DataFrame(typed))
     frame, repeated = _named(frame, wanted)
     for code, message in _REPAIRS.items():
         problems += counted(code, message, parser.repairs[code])
-    return Table(frame, header, problems + not_finite + repeated, parser.repairs["cut_short"] > 0)
+    return Table(frame, header, problems + not_finite + repeated, parser.repairs["salvaged"] > 0)

@@ -67,5 +67,5 @@ def read_json(path: Path, limits: Limits, salvage: bool = False) -> tuple[Any, l
     if salvage and data.startswith(b"[") and not data.endswith(b"]") and b"}" in data:
         value, problems = _decoded(data[: data.rindex(b"}") + 1] + b"]", limits)
         message = f"{path.name} is cut short. Its whole tiles were kept."
-        return value, [*problems, Problem("partial", message)]
+        return value, [*problems, Problem("salvaged", message)]
     return _decoded(data, limits)

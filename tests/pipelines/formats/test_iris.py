@@ -195,6 +195,7 @@ def test_broken_files_are_refused_and_a_cut_trace_can_be_salvaged(lake, tmp_path
         "partial": True,
         "tiles": 2,
     }
+    assert lake.problems()["salvaged"] == 1
 
 
 def test_phase_times_equal_a_count_of_the_microseconds_covered():

@@ -261,7 +261,7 @@ def test_salvage_naming_one_pass_and_copies(cases, lake, tmp_path):
     lake.ingest(cases.root / "cut", cases.root / "passes" / "pmc_perf_0.csv", copy, "--salvage")
     whole = cases.row("profiles", "passes")["profile_id"]
     assert lake.column("SELECT profile_id FROM profiles WHERE NOT partial") == [whole]
-    assert lake.problems()["cut_short"] == 1
+    assert lake.problems()["salvaged"] == 1
 
 
 @pytest.mark.parametrize(
