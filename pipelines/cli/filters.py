@@ -1,9 +1,14 @@
 """Flags of the commands that read the lake: the filters on profiles, and `--verbatim`."""
 
 import argparse
+from typing import TYPE_CHECKING
 
 from ..lake.profile_filter import ProfileFilter
 from .arguments import add_pairs
+from .terminal import say
+
+if TYPE_CHECKING:
+    from ..lake.snapshot import Snapshot
 
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +24,12 @@ def chosen_filter(arguments: argparse.Namespace) -> ProfileFilter:
     return ProfileFilter(
         arguments.since, arguments.until, arguments.job, arguments.device, dict(arguments.label)
     )
+
+
+def warn_if_none_match(snapshot: "Snapshot") -> None:
+    """A misspelt job must not look like a fleet with nothing wrong."""
+    if snapshot.only.given() and not snapshot.sql("FROM internal.live_profiles LIMIT 1").fetchall():
+        say("warning: no profile matches the filters.")
 
 
 def add_verbatim(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from ...errors import UsageError
 from ...export.grafana import dashboard_for
 from ...export.request import FORMATS, ExportRequest
 from ...lake.location import Location
-from ..filters import add_filters, add_verbatim, chosen_filter
+from ..filters import add_filters, add_verbatim, chosen_filter, warn_if_none_match
 from ..terminal import plural, say
 
 
@@ -71,12 +71,11 @@ def run(arguments: argparse.Namespace) -> int:
     from ...lake.snapshot import Snapshot
 
     with Snapshot(Location.of(arguments.lake), only=chosen_filter(arguments)) as snapshot:
+        warn_if_none_match(snapshot)
         manifest = export(snapshot, request)
     for dataset in manifest["datasets"]:
         say(f"{dataset['name']}: {plural(dataset['rows'], 'row')}")
         say(*(f"  warning: {warning}" for warning in dataset["warnings"]))
-    if manifest["filters"] and not manifest["profiles"]:
-        say("warning: no profile matches the filters.")
     targets = [] if request.folder is None else [str(Path(request.folder))]
     if request.postgres is not None:
         targets.append(f"the schema {request.postgres_schema} in PostgreSQL")

@@ -9,7 +9,7 @@ from ...errors import UsageError
 from ...export.csv_text import as_spreadsheet_text
 from ...lake.location import Location
 from ...lake.sqltext import literal
-from ..filters import add_filters, add_verbatim, chosen_filter
+from ..filters import add_filters, add_verbatim, chosen_filter, warn_if_none_match
 from ..terminal import deliver, plural, say
 
 _COPY_OPTIONS = {
@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         Snapshot(Location.of(arguments.lake), only=only) as snapshot,
         tempfile.TemporaryDirectory() as folder,
     ):
+        warn_if_none_match(snapshot)
         result, draft = snapshot.sql(arguments.sql), Path(folder, "result")
         if form == "table":
             from ..table import fetch_printable, format_table

@@ -3,7 +3,7 @@
 import argparse
 
 from ...lake.location import Location
-from ..filters import add_filters, chosen_filter
+from ..filters import add_filters, chosen_filter, warn_if_none_match
 from ..terminal import say
 
 
@@ -19,6 +19,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ...report import write_report
 
     with Snapshot(Location.of(arguments.lake), only=chosen_filter(arguments)) as snapshot:
+        warn_if_none_match(snapshot)
         write_report(snapshot, arguments.output)
     say(f"Wrote {arguments.output}. Open it in a browser.")
     return 0

@@ -164,3 +164,14 @@ def test_an_ingest_counts_the_unknown_devices_that_status_shows(tmp_path):
     assert lake.problems()["unknown_device"] == 2
     # Each has a message of its own, which must not pass for both.
     assert "One of several" in " ".join(lake.run("status").out.split())
+
+
+@pytest.mark.parametrize("command", ["query", "report", "export"])
+def test_a_misspelt_filter_does_not_pass_for_a_clean_fleet(lake, tmp_path, command):
+    arguments = {
+        "query": ["slow_gpus"],
+        "report": ["--output", tmp_path / "report.html"],
+        "export": [tmp_path / "out", "--view", "profiles"],
+    }[command]
+    assert "no profile matches" in lake.run(command, *arguments, "--job", "lml").err
+    assert "no profile matches" not in lake.run(command, *arguments, "--job", "llm").err
