@@ -142,7 +142,7 @@ def _many_traces(scratch: Path) -> list[Line]:
 def _one_small_trace(scratch: Path) -> list[Line]:
     small = Path(shutil.copy(SMALL_TRACE, scratch))
     imports, ingest = best_of(
-        15,
+        40,
         lambda: cost(sys.executable, "-c", "import polars, duckdb, pandera.polars"),
         lambda: _ingest(small),
     )

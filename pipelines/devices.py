@@ -3,6 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -124,15 +125,20 @@ def _overlaid(device: Device, entry: dict[str, Any]) -> Device:
     return msgspec.convert(merged, Device)
 
 
-def load_devices(user_file: bytes | None = None) -> DeviceTable:
-    """The built-in devices under the entries of a lake's `devices.toml`, given its content."""
+@cache
+def _built_in() -> DeviceTable:
     devices: dict[str, Device] = {}
     for path in sorted(_BUILT_IN.glob("*.toml")):
         devices |= msgspec.convert(tomllib.loads(path.read_text("utf-8")), dict[str, Device])
-    built_in = DeviceTable(devices, _aliases(devices))
+    return DeviceTable(devices, _aliases(devices))
+
+
+def load_devices(user_file: bytes | None = None) -> DeviceTable:
+    """The built-in devices under the entries of a lake's `devices.toml`, given its content."""
+    built_in = _built_in()
     if not user_file:
         return built_in
-    where = f"the lake's {USER_FILE}"
+    devices, where = dict(built_in.devices), f"the lake's {USER_FILE}"
     try:
         entries = parse_toml(user_file)
     except ValueError as error:

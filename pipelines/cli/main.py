@@ -27,7 +27,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Where the words open with a command, the others are not imported."""
     parser = argparse.ArgumentParser(
         prog="kernellake",
         description="Turns a cluster's GPU profiles into one queryable lake.",
@@ -37,12 +38,13 @@ def _parser() -> argparse.ArgumentParser:
     lake_help = "the lake (default: $KERNELLAKE_LAKE, else ./lake)"
     parser.add_argument("--lake", metavar="PATH_OR_URL", help=lake_help)
     subcommands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in pkgutil.iter_modules(commands.__path__):
-        command = importlib.import_module(f".{module.name}", commands.__name__)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [word for word in words[:1] if word in names] or names:
+        command = importlib.import_module(f".{name}", commands.__name__)
         about = command.__doc__ or ""
         # No abbreviations: a flag added later must not break a script that relied on one.
         subparser = subcommands.add_parser(
-            module.name, help=about.splitlines()[0], description=about, allow_abbrev=False
+            name, help=about.splitlines()[0], description=about, allow_abbrev=False
         )
         command.add_arguments(subparser)
         subparser.add_argument(
@@ -61,7 +63,8 @@ def _cause(error: Exception) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = _parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = _parser(words).parse_args(words)
     try:
         status = arguments.run(arguments)
         sys.stdout.flush()

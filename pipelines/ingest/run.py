@@ -34,10 +34,12 @@ def ingest(request: IngestRequest, progress: Progress | None = None) -> IngestSu
         draft = draft_if_due()
         with analysing(tasks, session.options, request.workers) as results:
             session.open()
+            if draft:
+                draft.complete()
             for done, (task, result) in enumerate(results, 1):
                 session.accept(task, result)
                 unread -= task.size
-                if draft := draft or draft_if_due():
+                if not draft and (draft := draft_if_due()):
                     draft.complete()
                 # The last commit is left to `finish`, which builds the catalog meanwhile.
                 if session.commit_due and done < len(tasks):
