@@ -5,8 +5,9 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
-from harness import KERNELLAKE, Cost, Line, best_of, cost, python
+from harness import KERNELLAKE, Cost, Line, best_of, cost, in_turns, python
 from kernellake.pipelines import Lake
 from trace_inputs import CORPUS_TRACES, SMALL_TRACE, distinct_copies, long_trace
 
@@ -140,18 +141,21 @@ def _many_traces(scratch: Path) -> list[Line]:
 
 
 def _one_small_trace(scratch: Path) -> list[Line]:
+    """By the median round: so brief a baseline's best is luck, and moves the ratio by a fifth."""
     small = Path(shutil.copy(SMALL_TRACE, scratch))
-    imports, ingest = best_of(
+    rounds = in_turns(
         40,
         lambda: cost(sys.executable, "-c", "import polars, duckdb, pandera.polars"),
         lambda: _ingest(small),
     )
+    imports, ingests = ([run.wall_s for run in side] for side in zip(*rounds, strict=True))
     return [
         Line(
             "One small trace into a new lake: time over the imports'",
-            ingest.wall_s / imports.wall_s,
+            median(ingest.wall_s / bare.wall_s for bare, ingest in rounds),
             2,
-            f"{ingest.wall_s:.2f} s against {imports.wall_s:.2f} s",
+            f"{median(ingests):.2f} s against {median(imports):.2f} s; "
+            f"{min(ingests) / min(imports):.2f} between the fastest of each",
         )
     ]
 

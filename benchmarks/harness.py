@@ -51,7 +51,11 @@ def python(code: str, *arguments: object) -> Cost:
     return cost(sys.executable, "-c", code, *arguments)
 
 
+def in_turns(repeats: int, *runs: Callable[[], Cost]) -> list[list[Cost]]:
+    """Each round's costs. The runs take turns, so that noise falls on all alike."""
+    return [[run() for run in runs] for _ in range(repeats)]
+
+
 def best_of(repeats: int, *runs: Callable[[], Cost]) -> list[Cost]:
-    """The fastest of each run's repeats. They take turns, so that noise falls on all alike."""
-    rounds = [[run() for run in runs] for _ in range(repeats)]
-    return [min(costs) for costs in zip(*rounds, strict=True)]
+    """The fastest of each run's repeats."""
+    return [min(costs) for costs in zip(*in_turns(repeats, *runs), strict=True)]
