@@ -16,7 +16,8 @@ _FORMULA = r"^'*[=+\-@\t\r\n]"
 _TEXT_TYPES = {"varchar", "enum"}
 
 
-def as_spreadsheet_text(result: "duckdb.DuckDBPyRelation") -> "duckdb.DuckDBPyRelation":
+def spreadsheet_columns(result: "duckdb.DuckDBPyRelation") -> str:
+    """The list to select from the result."""
     columns = []
     for position, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1):
         value = f"#{position}"
@@ -24,4 +25,4 @@ def as_spreadsheet_text(result: "duckdb.DuckDBPyRelation") -> "duckdb.DuckDBPyRe
             value = f"regexp_replace({value}::VARCHAR, {literal(_FORMULA)}, '''\\0')"
         heading = f"'{name}" if re.match(_FORMULA, name) else name
         columns.append(f"{value} AS {identifier(heading)}")
-    return result.project(", ".join(columns))
+    return ", ".join(columns)

@@ -15,7 +15,7 @@ import duckdb
 
 from ..errors import KernellakeError
 from ..lake.sqltext import literal
-from .csv_text import as_spreadsheet_text
+from .csv_text import spreadsheet_columns
 from .dataset import Dataset, copy_to
 from .request import ExportRequest
 
@@ -79,7 +79,8 @@ def write_files(
         }
     for name, part in parts.items():
         (drafts / name).parent.mkdir(parents=True, exist_ok=True)
-        safe = as_spreadsheet_text(part) if form == "csv" and not request.verbatim else part
+        escaped = form == "csv" and not request.verbatim
+        safe = part.project(spreadsheet_columns(part)) if escaped else part
         copy_to(connection, safe, drafts / name, _COPY_OPTIONS[form])
     return list(parts)
 

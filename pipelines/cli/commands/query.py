@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ...errors import UsageError
-from ...export.csv_text import as_spreadsheet_text
+from ...export.csv_text import spreadsheet_columns
 from ...lake.location import Location
 from ...lake.sqltext import literal
 from ..filters import add_filters, add_verbatim, chosen_filter, warn_if_none_match
@@ -61,10 +61,11 @@ def run(arguments: argparse.Namespace) -> int:
             draft.write_text(format_table(result.columns, rows) + "\n", "utf-8")
             count = len(rows)
         else:
-            if form == "csv" and not arguments.verbatim:
-                result = as_spreadsheet_text(result)
+            # Not by `project`, which would bind the whole query once more.
+            escaped = form == "csv" and not arguments.verbatim
+            select = f"SELECT {spreadsheet_columns(result) if escaped else '*'} FROM query_result"
             result.create_view("query_result")
-            copy = f"COPY (FROM query_result) TO {literal(str(draft))} ({_COPY_OPTIONS[form]})"
+            copy = f"COPY ({select}) TO {literal(str(draft))} ({_COPY_OPTIONS[form]})"
             (count,) = snapshot.connection.execute(copy).fetchall()[0]
         with draft.open("rb") as source:
             deliver(source, output)
