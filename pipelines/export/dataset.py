@@ -13,7 +13,8 @@ from pandera.errors import SchemaError, SchemaErrors
 from ...schemas.datasets import dataset_schema
 from ..errors import KernellakeError
 from ..lake.snapshot import Snapshot
-from ..lake.sqltext import identifier, literal
+from ..lake.sqltext import identifier
+from .copying import copy_to
 
 _SQL_TYPES = {
     "boolean": "BOOLEAN",
@@ -48,14 +49,6 @@ class Dataset:
 
     def read(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
         return connection.read_parquet(str(self.file), hive_partitioning=False)
-
-
-def copy_to(
-    connection: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, file: Path, options: str
-) -> int:
-    rows.create_view("export_rows")
-    statement = f"COPY (FROM export_rows) TO {literal(str(file))} ({options})"
-    return connection.execute(statement).fetchall()[0][0]
 
 
 def _type_of(duckdb_type: str) -> str:

@@ -15,8 +15,8 @@ import duckdb
 
 from ..errors import KernellakeError
 from ..lake.sqltext import literal
-from .csv_text import spreadsheet_columns
-from .dataset import Dataset, copy_to
+from .copying import copy_to
+from .dataset import Dataset
 from .request import ExportRequest
 
 _COPY_OPTIONS = {
@@ -77,11 +77,10 @@ def write_files(
             ).project(kept)
             for day in days or [None]
         }
+    escaped = form == "csv" and not request.verbatim
     for name, part in parts.items():
         (drafts / name).parent.mkdir(parents=True, exist_ok=True)
-        escaped = form == "csv" and not request.verbatim
-        safe = part.project(spreadsheet_columns(part)) if escaped else part
-        copy_to(connection, safe, drafts / name, _COPY_OPTIONS[form])
+        copy_to(connection, part, drafts / name, _COPY_OPTIONS[form], escaped)
     return list(parts)
 
 

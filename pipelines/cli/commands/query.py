@@ -6,9 +6,8 @@ import tempfile
 from pathlib import Path
 
 from ...errors import UsageError
-from ...export.csv_text import spreadsheet_columns
+from ...export.copying import copy_to
 from ...lake.location import Location
-from ...lake.sqltext import literal
 from ..filters import add_filters, add_verbatim, chosen_filter, warn_if_none_match
 from ..terminal import deliver, plural, say
 
@@ -61,12 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
             draft.write_text(format_table(result.columns, rows) + "\n", "utf-8")
             count = len(rows)
         else:
-            # Not by `project`, which would bind the whole query once more.
             escaped = form == "csv" and not arguments.verbatim
-            select = f"SELECT {spreadsheet_columns(result) if escaped else '*'} FROM query_result"
-            result.create_view("query_result")
-            copy = f"COPY ({select}) TO {literal(str(draft))} ({_COPY_OPTIONS[form]})"
-            (count,) = snapshot.connection.execute(copy).fetchall()[0]
+            count = copy_to(snapshot.connection, result, draft, _COPY_OPTIONS[form], escaped)
         with draft.open("rb") as source:
             deliver(source, output)
     if form == "table" or output:
