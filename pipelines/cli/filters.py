@@ -28,7 +28,7 @@ def chosen_filter(arguments: argparse.Namespace) -> ProfileFilter:
 
 def warn_if_none_match(snapshot: "Snapshot") -> None:
     """A misspelt job must not look like a fleet with nothing wrong."""
-    if snapshot.only.given() and not snapshot.sql("FROM internal.live_profiles LIMIT 1").fetchall():
+    if snapshot.only.given() and not snapshot.has_profiles():
         say("warning: no profile matches the filters.")
 
 

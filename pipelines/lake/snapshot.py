@@ -165,6 +165,10 @@ class Snapshot:
         """A small result, as dicts."""
         return self.sql(sql_or_view, parameters).to_arrow_table().to_pylist()
 
+    def has_profiles(self) -> bool:
+        """Whether the filters, if there are any, leave a profile."""
+        return bool(self.sql("SELECT 1 FROM internal.live_profiles LIMIT 1").fetchall())
+
     @cached_property
     def devices(self) -> "DeviceTable":
         from ..devices import USER_FILE, load_devices

@@ -32,7 +32,7 @@ def describe(shape: _Shape) -> str:
 
 def check_profiles(snapshot: Snapshot) -> None:
     """A misspelt device or job must not look like a fleet with nothing to tune."""
-    if snapshot.rows("FROM internal.live_profiles LIMIT 1"):
+    if snapshot.has_profiles():
         return
     (known,) = snapshot.rows(
         "SELECT string_agg(DISTINCT device, ', ' ORDER BY device) AS devices, "
