@@ -110,6 +110,8 @@ def repair_value(data: bytes, start: int, limits: Limits) -> tuple[bytes, int, C
         if at == len(data):
             raise Unfinished
         byte, in_object = data[at], bool(closers) and closers[-1] == ord("}")
+        if not closers and byte not in _CLOSERS:
+            raise Unrepairable(at)
         if key is None and byte == ord(","):
             at, commas = at + 1, commas + 1
             continue

@@ -147,6 +147,7 @@ REFUSED = {
     "cut_after_the_events": (packed(lambda text: text[:-9]), "cut_short"),
     "cut_gzip": (packed(lambda text: gzip.compress(text)[:-100]), "cut_short"),
     "two_traces": (packed(lambda text: text + text), "invalid_json"),
+    "zeros_first": (packed(lambda text: b"\0\0" + text), "invalid_json"),
     "garbled": (replaced(b'"cat": "kernel"', b"\x00\x00\x00"), "invalid_json"),
     "no_events": (lambda trace: trace.text(), "no_events"),
     "deep": (occupancy(b"[" * 100_000 + b"]" * 100_000), "limit_exceeded"),
