@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+SCANNER := pipelines/readers/kineto/native
+INSTALLED_FROM := pyproject.toml constraints.txt $(wildcard $(SCANNER)/*.[ch])
+PYTHON_HEADERS = "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 
 .PHONY: demo test lint install-check fuzz bench docs constraints
 
@@ -15,6 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
+	$(CC) -fsyntax-only -Wall -Wextra -Werror -I$(PYTHON_HEADERS) $(SCANNER)/scanner.c
 
 install-check: .venv/installed
 	.ci/install-check
@@ -22,6 +26,11 @@ install-check: .venv/installed
 # About 15 minutes on two cores.
 fuzz: .venv/installed-dev
 	KERNELLAKE_FUZZ_CASES=10000 $(BIN)/pytest -n auto -k fuzz
+	mkdir -p build
+	$(CC) -g -O1 -shared -fPIC -fsanitize=address,undefined -fno-sanitize-recover=all \
+		-I$(PYTHON_HEADERS) $(SCANNER)/scanner.c -o build/_scanner.so
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc $(BIN)/python tests/sanitized.py build/_scanner.so
 
 # `make bench ONLY="ingest views"` runs some of them.
 bench: .venv/installed-dev
@@ -42,10 +51,10 @@ $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kernellake needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed: $(INSTALLED_FROM) | $(BIN)/python
 	$(INSTALL) -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-dev: $(INSTALLED_FROM) | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
 	touch $@ .venv/installed

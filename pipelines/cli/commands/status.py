@@ -1,11 +1,16 @@
 """Show what is in the lake, what was refused and why."""
 
 import argparse
+from importlib.util import find_spec
 
 from ...lake.location import Location
 from ..terminal import plural, printable
 
 _REFUSALS_SHOWN = 50
+_NO_SCANNER = (
+    "PyTorch traces are read more slowly than they could be: install kernellake again where there "
+    "is a C compiler and Python's headers."
+)
 _CONTENTS = """
 SELECT format, device, count(*) AS profiles, count(DISTINCT job) AS jobs,
     min(captured_at)::DATE AS first_day, max(captured_at)::DATE AS last_day
@@ -55,4 +60,6 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"\n{plural(old, 'profile')} came from an older reader: run `kernellake redo`.")
     if not catalog_is_current(store):
         print(f"\n{CATALOG_FILE} is out of date: `kernellake maintain` or any ingest rebuilds it.")
+    if not find_spec("....readers.kineto._scanner", __name__):
+        print(f"\n{_NO_SCANNER}")
     return 0

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 import msgspec
@@ -13,10 +13,8 @@ from ..limits import Limits
 from ..streams import CutShort
 from .repair import Unfinished, Unrepairable, repair_value
 from .singly import GAP, REJECTED, decode_singly
-from .structs import Event, Metadata, Unwanted
+from .structs import Event, Metadata, wanted_events
 
-_EVENTS = msgspec.json.Decoder(list[Event], strict=False)
-_UNWANTED = msgspec.json.Decoder(list[Unwanted])
 _METADATA = msgspec.json.Decoder(Metadata)
 
 _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[')
@@ -45,15 +43,6 @@ def _last_gap(data: bytes) -> re.Match[bytes] | None:
         reach *= 4
 
 
-def _wanted_events(array: bytes) -> list[Event]:
-    """Python frames come in long runs, which decode twice as fast with fewer fields."""
-    try:
-        _UNWANTED.decode(array)
-    except msgspec.ValidationError:
-        return _EVENTS.decode(array)
-    return []
-
-
 class TraceDecoder:
     """Call `events` to its end, and then `metadata`."""
 
@@ -69,9 +58,11 @@ class TraceDecoder:
         self._ended = False
         self._before = b""
 
-    def events(self) -> Iterator[list[Event]]:
+    def events(self, scan: Callable[[bytes], int]) -> Iterator[list[Event]]:
+        """Each block is offered to `scan` first, which returns where the events it left begin."""
         self._find_events()
         while True:
+            self._data = self._data[scan(self._data) :]
             events, closed = self._decode_block()
             yield events
             # Freed before the next block is decoded, so that its memory is still in the cache.
@@ -173,7 +164,7 @@ class TraceDecoder:
         view = memoryview(data)
         try:
             if gap:
-                events = _wanted_events(b"".join((b"[", view[: gap.start() + 1], b"]")))
+                events = wanted_events(b"".join((b"[", view[: gap.start() + 1], b"]")))
                 self._data = data[gap.end() :]
                 return events, False
             return self._decode_last(data.rindex(b"]") + 1)
@@ -188,7 +179,7 @@ class TraceDecoder:
         return self._decode_singly()
 
     def _decode_last(self, end: int) -> tuple[list[Event], bool]:
-        events = _EVENTS.decode(b"[" + self._data[:end])
+        events = wanted_events(b"[" + self._data[:end])
         self._data = self._data[end:]
         return events, True
 

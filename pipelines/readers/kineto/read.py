@@ -75,7 +75,7 @@ def read_trace(
     blocks = read_blocks(path, limits, min(block_bytes, limits.event_bytes))
     with closing(blocks), _without_cycle_collection():
         decoder = TraceDecoder(hashed(blocks), limits, salvage)
-        for events in decoder.events():
+        for events in decoder.events(columns.scan):
             columns.add(events)
         metadata = decoder.metadata()
     if not columns.rows:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +10,12 @@ import msgspec
 
 from ..limits import Limits
 from .repair import Unfinished, Unrepairable, repair_value, skip_space
-from .structs import Args, Event, kind_of
+from .structs import EVENT, Args, Event, kind_of, wanted_events
 
 REJECTED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # What looks like the gap between two events.
 GAP = re.compile(rb'\}\s*,\s*(?=\{\s*"\w+"\s*:)')
 
-_EVENT = msgspec.json.Decoder(Event, strict=False)
 _ARGS = msgspec.json.Decoder(Args, strict=False)
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _BETWEEN = re.compile(rb"[\s,]*")
@@ -35,7 +35,7 @@ def _fitting_members(text: bytes, decoder: msgspec.json.Decoder) -> tuple[dict, 
     members: dict[str, Any] = _MEMBERS.decode(text)
     misfits = 0
     for key, value in list(members.items()):
-        if key == "args" and decoder is _EVENT and bytes(value).startswith(b"{"):
+        if key == "args" and decoder is EVENT and bytes(value).startswith(b"{"):
             members[key], wrong = _fitting_members(bytes(value), _ARGS)
             misfits += wrong
         try:
@@ -48,20 +48,29 @@ def _fitting_members(text: bytes, decoder: msgspec.json.Decoder) -> tuple[dict, 
 
 def _typed(sound: bytes, repairs: Counter[str]) -> Event:
     try:
-        return _EVENT.decode(sound)
+        return EVENT.decode(sound)
     except msgspec.ValidationError:
-        members, misfits = _fitting_members(sound, _EVENT)
-        event = _EVENT.decode(msgspec.json.encode(members))
+        members, misfits = _fitting_members(sound, EVENT)
+        event = EVENT.decode(msgspec.json.encode(members))
         # An event that is not read may hold what it likes.
         repairs["invalid_value"] += misfits if event.cat is None or kind_of(event.cat) else 0
         return event
 
 
+def _as_written(text: bytes) -> list[Event] | None:
+    """What a sound block would have made of the event, so that its neighbours do not matter."""
+    with suppress(*REJECTED):
+        return wanted_events(b"[%b]" % text)
+    return None
+
+
 def _repair_next(data: bytes, is_last: bool, limits: Limits, block: Block) -> None:
     """Takes the next event, if there is one, and what stands between it and the one after."""
-    sound, end, repairs = None, block.end, Counter[str]()
+    sound, events, end, repairs = None, [], block.end, Counter[str]()
     if data[end : end + 1] == b"{":
         sound, end, repairs = repair_value(data, end, limits)
+        if (events := _as_written(data[block.end : end])) is not None:
+            repairs.clear()
     between = _BETWEEN.match(data, end)
     assert between is not None
     following = data[between.end() : between.end() + 1]
@@ -72,7 +81,7 @@ def _repair_next(data: bytes, is_last: bool, limits: Limits, block: Block) -> No
     if following and between[0].count(b",") != (bool(sound) and following == b"{"):
         repairs["stray_comma"] += 1
     try:
-        block.events += [_typed(sound, repairs)] if sound else []
+        block.events += [_typed(sound, repairs)] if sound and events is None else events or []
     except RecursionError:
         raise Unrepairable(block.end) from None
     block.repairs += repairs
@@ -91,7 +100,7 @@ def decode_singly(data: bytes, is_last: bool, limits: Limits) -> Block:
             gap_end = gap.end() if gap else len(data)
             try:
                 if gap:
-                    block.events.append(_EVENT.decode(data[block.end : gap.start() + 1]))
+                    block.events.append(EVENT.decode(data[block.end : gap.start() + 1]))
                     block.end = gap_end
                     continue
             except REJECTED:

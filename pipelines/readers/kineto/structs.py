@@ -38,7 +38,7 @@ class Args(msgspec.Struct, gc=False, frozen=True):
     grid: tuple[int, ...] | str = ()
     block: tuple[int, ...] = ()
     registers: int | None = field(default=None, name="registers per thread")
-    shared_memory: int | None = field(default=None, name="shared memory")
+    shared_memory_bytes: int | None = field(default=None, name="shared memory")
     bytes: int | None = None
     kernel: str | None = None
     collective: str | None = field(default=None, name="Collective name")
@@ -62,7 +62,7 @@ class Event(msgspec.Struct, gc=False):
     args: Args = Args()
 
 
-class Unwanted(msgspec.Struct, gc=False):
+class _Unwanted(msgspec.Struct, gc=False):
     """An event that is not read. The name is there so that a broken one is noticed."""
 
     cat: Literal["python_function", "cpu_instant_event"]
@@ -81,3 +81,17 @@ class Metadata(msgspec.Struct, rename="camel"):
     cuda_driver: Any = field(default=None, name="cuda_driver_version")
     hip_runtime: Any = field(default=None, name="hip_runtime_version")
     hip_driver: Any = field(default=None, name="hip_driver_version")
+
+
+EVENT = msgspec.json.Decoder(Event, strict=False)
+_EVENTS = msgspec.json.Decoder(list[Event], strict=False)
+_UNWANTED = msgspec.json.Decoder(list[_Unwanted])
+
+
+def wanted_events(array: bytes) -> list[Event]:
+    """Python frames come in long runs, which decode twice as fast with fewer fields."""
+    try:
+        _UNWANTED.decode(array)
+    except msgspec.ValidationError:
+        return _EVENTS.decode(array)
+    return []
