@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from ..lake.catalog import CatalogDraft
 from ..lake.location import Location
-from .pool import analysing
+from .pool import analysing, cores
 from .prefect_api import configured_api
 from .request import IngestRequest, IngestSummary
 from .session import IngestSession
@@ -34,13 +34,14 @@ def ingest(request: IngestRequest, progress: Progress | None = None) -> IngestSu
         draft = draft_if_due()
         with analysing(tasks, session.options, request.workers) as results:
             session.open()
-            if draft:
-                draft.complete()
-            for done, (task, result) in enumerate(results, 1):
+            for done in range(1, len(tasks) + 1):
+                # Not sooner: the last sources and the last commit leave cores idle.
+                if draft and len(tasks) - done < (request.workers or cores()):
+                    draft.complete()
+                task, result = next(results)
                 session.accept(task, result)
                 unread -= task.size
-                if not draft and (draft := draft_if_due()):
-                    draft.complete()
+                draft = draft or draft_if_due()
                 # The last commit is left to `finish`, which builds the catalog meanwhile.
                 if session.commit_due and done < len(tasks):
                     session.commit()
