@@ -17,13 +17,21 @@ for path in pathlib.Path(sys.argv[1]).rglob("*.gz"):
     with gzip.open(path) as file:
         json.load(file)
 """
+_NO_SCANNER = 'import sys; sys.modules["kernellake.pipelines.readers.kineto._scanner"] = None'
 
 
-def _ingest(inputs: Path, *options: object, cores: list[int] | None = None) -> Cost:
+def _ingest(
+    inputs: Path, *options: object, cores: list[int] | None = None, scanner: bool = True
+) -> Cost:
     """Into a new lake. The last one made is left as `lake` beside the inputs."""
     lake = inputs.with_name("lake")
     shutil.rmtree(lake, ignore_errors=True)
-    return cost(KERNELLAKE, "ingest", inputs, "--lake", lake, *options, cores=cores)
+    command = [KERNELLAKE, "ingest", inputs, "--lake", lake, *options]
+    if not scanner:
+        # Every Python that starts, workers too, imports a module of this name.
+        inputs.with_name("sitecustomize.py").write_text(_NO_SCANNER)
+        command = ["env", f"PYTHONPATH={inputs.parent}", *command]
+    return cost(*command, cores=cores)
 
 
 def _size(folder: Path, pattern: str = "*") -> int:
@@ -33,11 +41,12 @@ def _size(folder: Path, pattern: str = "*") -> int:
 def _gigabyte(inputs: Path, traces: Sequence[Path], copies: int) -> list[Line]:
     size = distinct_copies(traces, inputs, copies)
     first, second = sorted(os.sched_getaffinity(0))[:2]
-    bare, one, two = best_of(
+    bare, one, two, uncompiled = best_of(
         6,
         lambda: python(_JSON_LOAD, inputs),
         lambda: _ingest(inputs, "--workers", 1, cores=[first]),
         lambda: _ingest(inputs, "--workers", 2, cores=[first, second]),
+        lambda: _ingest(inputs, "--workers", 1, cores=[first], scanner=False),
     )
     return [
         Line(
@@ -48,6 +57,7 @@ def _gigabyte(inputs: Path, traces: Sequence[Path], copies: int) -> list[Line]:
             f"{size / 1e6 / one.cpu_s:.0f} MB a CPU second",
         ),
         Line("The same with two workers", two.cpu_s / bare.cpu_s, 0.5, f"{two.cpu_s:.1f} s"),
+        Line("The same on one core, without the scanner", uncompiled.cpu_s / bare.cpu_s, None),
         Line(
             "Two workers on two cores: speed over one's on one",
             one.wall_s / two.wall_s,
