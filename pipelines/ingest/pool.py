@@ -22,7 +22,7 @@ _IN_PROCESS_BYTES = 2_000_000
 # Workers run this far ahead of the writer, which keeps them busy during a commit.
 _AHEAD_BYTES = 32_000_000
 _AHEAD_TASKS = 128
-# The last few are started largest first, so that the workers finish together.
+# The last few are started largest first, so that several workers finish together.
 _LAST_BYTES = 16_000_000
 _LAST_TASKS = 32
 
@@ -47,7 +47,8 @@ def in_order(
             len(running) < 2 * width or (held < _AHEAD_BYTES and len(running) < _AHEAD_TASKS)
         ):
             is_end = len(waiting) <= _LAST_TASKS and sum(map(size, waiting)) <= _LAST_BYTES
-            group = [waiting.popleft() for _ in range(len(waiting) if is_end else 1)]
+            count = len(waiting) if is_end and width > 1 else 1
+            group = [waiting.popleft() for _ in range(count)]
             largest_first = sorted(range(len(group)), key=lambda n: -size(group[n]))
             futures = {n: submit(group[n]) for n in largest_first}
             running.extend((job, futures[n]) for n, job in enumerate(group))

@@ -27,3 +27,9 @@ def test_a_large_source_is_not_left_to_run_alone_at_the_end():
     list(in_order(sizes, started.append, int, 2))
     assert started[-20:] == [1000] * 20
     assert started.count(5 * MB) == 1
+
+
+def test_a_lone_worker_takes_the_sources_in_order():
+    sizes, started = [1000, 5 * MB, MB], []
+    list(in_order(sizes, started.append, int, 1))
+    assert started == sizes
