@@ -66,11 +66,9 @@ def _as_written(text: bytes) -> list[Event] | None:
 
 def _repair_next(data: bytes, is_last: bool, limits: Limits, block: Block) -> None:
     """Takes the next event, if there is one, and what stands between it and the one after."""
-    sound, events, end, repairs = None, [], block.end, Counter[str]()
+    sound, end, repairs = b"", block.end, Counter[str]()
     if data[end : end + 1] == b"{":
         sound, end, repairs = repair_value(data, end, limits)
-        if (events := _as_written(data[block.end : end])) is not None:
-            repairs.clear()
     between = _BETWEEN.match(data, end)
     assert between is not None
     following = data[between.end() : between.end() + 1]
@@ -78,10 +76,13 @@ def _repair_next(data: bytes, is_last: bool, limits: Limits, block: Block) -> No
         raise Unfinished
     if following not in (b"{", b"]", b""):
         raise Unrepairable(between.end())
+    events = _as_written(data[block.end : end])
+    if events is not None:
+        repairs.clear()
     if following and between[0].count(b",") != (bool(sound) and following == b"{"):
         repairs["stray_comma"] += 1
     try:
-        block.events += [_typed(sound, repairs)] if sound and events is None else events or []
+        block.events += [_typed(sound, repairs)] if events is None else events
     except RecursionError:
         raise Unrepairable(block.end) from None
     block.repairs += repairs
