@@ -24,15 +24,17 @@ except ImportError:
 # As `native/json.h` numbers them. No type at all marks the object to look into.
 _JSON_TYPES = {NoneType: 1, int: 2, str: 4, tuple[int, ...]: 8, msgspec.Raw: 31, Args: 0}
 _TABLE_NUMBERS = {table: number for number, table in enumerate(TABLES)}
+
+
+def _json_types(annotation: Any) -> int:
+    kinds = get_args(annotation) if type(annotation) is UnionType else [annotation]
+    return sum(_JSON_TYPES[kind] for kind in kinds)
+
+
 _FIELDS = {
-    field.name: (
-        field.encode_name,
-        struct is Args,
-        sum(map(_JSON_TYPES.__getitem__, get_args(kind) if type(kind) is UnionType else [kind])),
-    )
+    field.name: (field.encode_name, struct is Args, _json_types(field.type))
     for struct in (Event, Args)
     for field in msgspec.structs.fields(struct)
-    for kind in [field.type]
 }
 
 
