@@ -13,7 +13,7 @@ from kernellake.pipelines.readers.kineto import columns, scanning
 from kernellake.pipelines.readers.kineto.read import read_trace
 from kernellake.pipelines.readers.kineto.structs import Args, Event
 from kernellake.pipelines.readers.limits import Limits
-from support import CORPUS
+from support import CORPUS, needs_corpus
 
 pytestmark = pytest.mark.skipif(scanning.Scanner is None, reason="the scanner was not built")
 
@@ -173,7 +173,7 @@ def test_times_are_exact_at_every_size():
     assert rows.take("activities")["start_ns"].equals(pl.Series(times))
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="the corpus is absent")
+@needs_corpus
 def test_real_traces_read_alike_and_are_scanned():
     paths = sorted((CORPUS / "traces").rglob("*.json.gz"))
     left = sum(read_both_ways(path) for path in paths)
