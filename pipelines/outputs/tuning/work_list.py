@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from ....transforms.gemm_tables import shape_key
 from ....transforms.tuning import aiter_calls, blas_calls
 from ....transforms.tuning.blas_calls import Call, Inexpressible
 from ...base.errors import KernellakeError
@@ -48,6 +49,15 @@ def _calls(shape: _Shape) -> Iterator[Call]:
             yield Call(**problem, **form, scaling=scaling, arch=shape["arch"])
 
 
+def _require_plain(shape: _Shape, call: Call) -> None:
+    """A line names the type and sizes alone, and would have another GEMM tuned."""
+    if call.compute_dtype in ("fp8", "fp4") and call.compute_dtype != call.dtype:
+        raise Inexpressible(f"its kernel reads {call.compute_dtype} copies of the operands")
+    # A packing is a part of the key, and leaves no layout.
+    if call.layout is None and shape["shape_key"] != shape_key(*call[:6]):
+        raise Inexpressible("its weights are packed, and only their own kernel reads them")
+
+
 def _lines(shapes: Sequence[_Shape], form: str) -> TuningFile:
     write, caveat = _WRITERS[form]
     lines: dict[str, None] = {}
@@ -58,6 +68,7 @@ def _lines(shapes: Sequence[_Shape], form: str) -> TuningFile:
             continue
         for call in _calls(shape):
             try:
+                _require_plain(shape, call)
                 lines[write(call)] = None
             except Inexpressible as reason:
                 notes[f"Not written: {describe(shape)}: {reason}."] = None

@@ -61,6 +61,20 @@ def hipblaslt(fleet):
     return fleet.run("tune", "--format", "hipblaslt", "--share", 100)
 
 
+@pytest.fixture(scope="module")
+def quantised(tmp_path_factory):
+    trace = trace_on()
+    with trace.op("_Linear", [[2048, 1024], [512, 1024]]):
+        trace.kernel("sm90_xmma_gemm_e4m3bf16_e4m3f32_f32_tn_n_tilesize128x128x128", 100)
+    packed = [[64, 1024], ([32, 4096], "int"), ([32, 4096], "short int"), [1, 2048]]
+    with trace.op("_C::gptq_marlin_24_gemm", packed):
+        trace.kernel("marlin_24_kernel", 100)
+    folder = tmp_path_factory.mktemp("quantised")
+    lake = LakeUnderTest(folder / "lake")
+    lake.ingest(trace.write(folder / "t.json"))
+    return lake
+
+
 def noted(result, heading):
     return dict(re.findall(rf"^{heading}: (\S+) .*reboot: (.*)$", result.err, re.MULTILINE))
 
@@ -150,3 +164,11 @@ def test_a_tenstorrent_shape_gets_no_line_for_a_gpu_tuner(lake, tmp_path, form):
     lake.ingest(tmp_path / "drop")
     result = lake.run("tune", "--format", form)
     assert (result.out, "does not run on Tenstorrent" in result.err) == ("", True)
+
+
+@pytest.mark.parametrize("form", ["tunableop", "hipblaslt", "aiter"])
+def test_a_quantised_gemm_is_never_written_as_one_of_its_wide_type(quantised, form):
+    result = quantised.run("tune", "--format", form, "--share", 100)
+    assert [line for line in result.out.splitlines() if not line.startswith("M,N,K")] == []
+    assert "its kernel reads fp8 copies of the operands" in result.err
+    assert "its weights are packed" in result.err
