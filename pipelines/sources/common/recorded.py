@@ -50,13 +50,16 @@ def rocprof_activities(kernels: pl.DataFrame, copies: pl.DataFrame) -> list[pl.D
     ]
 
 
-def from_hip_calls(activities: pl.DataFrame, hsa: pl.DataFrame, hip: pl.DataFrame) -> pl.DataFrame:
+def from_hip_calls(
+    activities: pl.DataFrame, hsa: pl.DataFrame, hip: pl.DataFrame, counted_by: str = "thread"
+) -> pl.DataFrame:
     """Where HSA is traced too, an activity has the id of the HSA call inside its HIP call."""
-    key = ["thread", "correlation"]
+    key = [counted_by, "correlation"]
     outer = hip.select("thread", "start", until="end", outer="correlation").sort("start")
     inner = hsa.sort("start").join_asof(outer, on="start", by="thread", check_sortedness=False)
-    inner = inner.filter(pl.col("end") <= pl.col("until")).select(*key, "outer").unique(key)
-    linked = activities.join(inner, key, how="left", maintain_order="left")
+    inner = inner.filter(pl.col("end") <= pl.col("until")).select(*key, "outer")
+    inner = inner.drop_nulls("correlation").unique(key)
+    linked = activities.join(inner, key, how="left", nulls_equal=True, maintain_order="left")
     return linked.with_columns(correlation=pl.coalesce("outer", "correlation"))
 
 

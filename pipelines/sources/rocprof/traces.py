@@ -8,6 +8,7 @@ from ....transforms.problems import counted
 from ..common.delimited import INSTANT, read_table
 from ..common.devices_seen import one_device
 from ..common.profile import ReadOptions, Source
+from ..common.recorded import from_hip_calls
 from ..common.sqlite import Database, journals, open_database
 from ..common.timelines import Timeline, product
 from .agents import Agents, database_agents, database_host, read_agents
@@ -79,15 +80,18 @@ def _copies(rows: pl.DataFrame, agents: Agents) -> pl.DataFrame:
     ).filter(pl.col("name").ne_missing("Memcpy HtoH"))
 
 
-def _add(timeline: Timeline, kind: Kind, rows: pl.DataFrame, agents: Agents) -> None:
-    if kind != Kind.API_TRACE:
-        timeline.activities.append(
-            (_kernels if kind == Kind.KERNEL_TRACE else _copies)(rows, agents)
-        )
+def _add(timeline: Timeline, tables: dict[Kind, list[pl.DataFrame]], agents: Agents) -> None:
+    timeline.activities += [_kernels(rows, agents) for rows in tables[Kind.KERNEL_TRACE]]
+    timeline.activities += [_copies(rows, agents) for rows in tables[Kind.COPY_TRACE]]
+    if not tables[Kind.API_TRACE]:
         return
-    domain = pl.col("domain").str.to_uppercase()
-    calls = rows.filter(domain.str.starts_with("HIP_RUNTIME"))
-    timeline.calls.append(calls.select(*_EVENT, "name", "thread"))
+    rows, domain = pl.concat(tables[Kind.API_TRACE]), pl.col("domain").str.to_uppercase()
+    hip, hsa = (
+        rows.filter(domain.str.starts_with(api)).select(*_EVENT, "name", "thread")
+        for api in ("HIP_RUNTIME", "HSA")
+    )
+    timeline.calls.append(hip)
+    timeline.activities = [from_hip_calls(a, hsa, hip, "process") for a in timeline.activities]
     # A database names the ROCTx function, and keeps the range's text beside it.
     name = pl.coalesce(pl.col("details").str.json_path_match("$.message"), "name")
     ranges = rows.filter(domain.str.starts_with("MARKER_CORE"))
@@ -129,17 +133,18 @@ def read_trace(source: Source, options: ReadOptions) -> tuple[Timeline, list[Pat
         with open_database(source.path, options.limits) as database:
             agents = database_agents(database, "absolute_index")
             timeline.facts.host = database_host(database)
-            for kind, view in _VIEWS.items():
-                _add(timeline, kind, _read_view(database, view), agents)
+            tables = {kind: [_read_view(database, view)] for kind, view in _VIEWS.items()}
     else:
         read = list(source.files)
         for path in files[Kind.AGENTS][:1]:
             with naming(path, source):
                 agents, timeline.problems = read_agents(path, options.limits)
+        tables = {kind: list[pl.DataFrame]() for kind in _VIEWS}
         for kind in _VIEWS:
             for path in files[kind]:
                 with naming(path, source):
-                    _add(timeline, kind, _read_csv(path, kind, timeline, options), agents)
+                    tables[kind].append(_read_csv(path, kind, timeline, options))
+    _add(timeline, tables, agents)
     used = (index for frame in timeline.activities[:1] for index in frame["device_index"].unique())
     timeline.facts.device, problems = one_device(agents.devices(used))
     timeline.problems += problems

@@ -17,7 +17,7 @@ def csv_span(start, end):
     return span(start, end, ("Start_Timestamp", "End_Timestamp"))
 
 
-def write_rocprof(folder, pid, agent):
+def write_rocprof(folder, pid, agent, hsa=False):
     geometry = {f"Workgroup_Size_{a}": n for a, n in zip("XYZ", (64, 4, 1), strict=True)}
     geometry |= {f"Grid_Size_{a}": n for a, n in zip("XYZ", (650, 8, 1), strict=True)}
     kernel = {"Kind": "KERNEL_DISPATCH", "Agent_Id": agent, "Queue_Id": 3, "Stream_Id": 0}
@@ -27,6 +27,11 @@ def write_rocprof(folder, pid, agent):
     ]
     thread = {"Process_Id": pid, "Thread_Id": pid}
     call = {"Domain": "HIP_RUNTIME_API", "Function": "hipLaunchKernel", "Correlation_Id": 1}
+    if hsa:
+        # The kernel then has the id of the HSA call inside its launch.
+        inner = call | {"Domain": "HSA_CORE_API", "Function": "hsa_signal_store_screlease"}
+        write_csv(folder / f"{pid}_hsa_api_trace.csv", [inner | thread | csv_span(600, 700)])
+        call["Correlation_Id"] = 4
     marker = {"Domain": "MARKER_CORE_API", "Function": "smooth", "Correlation_Id": 2}
     copy = {"Direction": "MEMORY_COPY_DEVICE_TO_HOST", "Source_Agent_Id": agent}
     copy |= {"Destination_Agent_Id": "Agent 0", "Correlation_Id": 3}
@@ -51,7 +56,8 @@ def write_rocpd(path):
         rocpd_info_node=[{"hostname": "node7"}],
         kernels=[kernel | geometry | span(2000, 5000)],
         regions=[
-            call | span(500, 900),
+            call | span(500, 900) | {"stack_id": 4},
+            call | span(600, 700) | {"category": "HSA_CORE_API", "name": "hsa_signal_store"},
             marker | span(100, 1000) | {"extdata": '{"message": "smooth"}'},
         ],
     )
@@ -105,7 +111,7 @@ def write_nsys(path):
 def cases(tmp_path_factory):
     root = tmp_path_factory.mktemp("timelines") / "runs"
     write_rocprof(root / "csv", 10, 4)
-    write_rocprof(root / "csv", 11, "Agent 5")
+    write_rocprof(root / "csv", 11, "Agent 5", hsa=True)
     write_rocpd(root / "rocpd" / "7_results.db")
     write_rocprof(root / "rocpd", 7, 5)
     write_rocpd_4(root / "rocpd-4" / "8_results.db")
