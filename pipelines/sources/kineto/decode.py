@@ -1,6 +1,7 @@
 """Decodes a trace a block of events at a time, so that memory does not grow with the file."""
 
 import codecs
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -24,12 +25,12 @@ _GAP_SEARCH_BYTES = 1024
 
 def _as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
     first = b""
-    while len(first) < 3 and (block := next(blocks, b"")):
+    while len(first) < 4 and (block := next(blocks, b"")):
         first += block
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        texts = codecs.iterdecode(chain([first], blocks), "utf-16", "replace")
-        return (text.encode() for text in texts)
-    return filter(None, chain([first.removeprefix(codecs.BOM_UTF8)], blocks))
+    if (encoding := json.detect_encoding(first)).startswith("utf-8"):
+        # Decoding it would only copy it twice.
+        return filter(None, chain([first.removeprefix(codecs.BOM_UTF8)], blocks))
+    return map(str.encode, codecs.iterdecode(chain([first], blocks), encoding, "replace"))
 
 
 def _last_gap(data: bytes) -> re.Match[bytes] | None:

@@ -120,6 +120,8 @@ SAME_ROWS = {
     "objects_in_args": (occupancy(b'[{"a": 1}, {"ph": "X"}]'), None),
     "bom": (packed(lambda text: b"\xef\xbb\xbf" + text), None),
     "utf16": (packed(lambda text: text.decode().encode("utf-16")), None),
+    "utf16_no_mark": (packed(lambda text: text.decode().encode("utf-16-be")), None),
+    "utf32": (packed(lambda text: text.decode().encode("utf-32")), None),
     "crlf": (replaced(b"\n", b"\r\n"), None),
     "gzip_named_json": (packed(gzip.compress), None),
     "gzip_members": (packed(lambda t: gzip.compress(t[:999]) + gzip.compress(t[999:])), None),
