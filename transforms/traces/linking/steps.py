@@ -8,6 +8,7 @@ import polars as pl
 
 from ...step_figures import StepFigures, step_figures
 from ..texts import Texts
+from ..timing.intervals import holding
 
 _PROFILER = re.compile(r"^ProfilerStep(#\d+)?$")
 # The first of these that a trace has gives its steps: SGLang's, ATOM's, vLLM's, TensorRT-LLM's.
@@ -98,8 +99,4 @@ def find_steps(spans: pl.DataFrame, texts: Texts) -> pl.DataFrame:
 
 def step_index_at(moment: pl.Expr, steps: pl.DataFrame) -> pl.Expr:
     """The step whose range holds the moment, on whichever thread."""
-    if steps.is_empty():
-        return pl.repeat(None, pl.len(), dtype=pl.UInt32)
-    begun = pl.lit(steps["host_start_ns"]).search_sorted(moment, side="right")
-    last = pl.when(begun > 0).then(begun - 1)
-    return pl.when(moment < pl.lit(steps["host_end_ns"]).gather(last)).then(last)
+    return holding(moment, steps.select(start_ns="host_start_ns", end_ns="host_end_ns"))

@@ -52,7 +52,7 @@ def periods_frame(periods: list[Period]) -> pl.DataFrame:
 def holding(moment: pl.Expr, intervals: pl.DataFrame) -> pl.Expr:
     """The last interval begun, if the moment lies in the intervals' union."""
     if intervals.is_empty():
-        return pl.lit(None, pl.UInt32)
+        return pl.repeat(None, pl.len(), dtype=pl.UInt32)
     begun = pl.lit(intervals["start_ns"]).search_sorted(moment, side="right")
     last = pl.when(begun > 0).then(begun - 1)
     return pl.when(moment < pl.lit(intervals["end_ns"]).cum_max().gather(last)).then(last)
