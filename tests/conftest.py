@@ -3,9 +3,7 @@ import os
 import re
 
 import pytest
-from kernellake.pipelines.base.location import Location
-from kernellake.pipelines.lake.query.catalog import refresh_catalog
-from kernellake.pipelines.lake.storage.logs import Logs
+from lakes import with_catalog
 from support import CORPUS, SAMPLES, LakeUnderTest
 
 # A test is slow if it makes its own lake, reads a large one or many views, or starts a process.
@@ -42,10 +40,8 @@ def pytest_sessionfinish(session):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Building the catalog is most of a small ingest's time, so only its readers pay for it."""
-    # Tests of ingest read it themselves. Elsewhere a module's helpers or fixtures may.
-    reader = item.function if item.path.parent.name == "ingest" else item.module
     with pytest.MonkeyPatch.context() as patch:
-        if not READS_CATALOG.search(inspect.getsource(reader)):
+        if not READS_CATALOG.search(inspect.getsource(item.function)):
             for module in ("recost", "maintain"):
                 patch.setattr(f"kernellake.pipelines.ingest.{module}.refresh_catalog", id)
         return (yield)
@@ -83,5 +79,5 @@ def demo_lake(tmp_path_factory):
     lake = LakeUnderTest(folder / "lake")
     lake.demo = lake.run("demo", "--folder", folder)
     assert lake.demo.status == 0, lake.demo.err
-    refresh_catalog(Logs(Location.of(lake.path)))
+    with_catalog(lake.path)
     return lake

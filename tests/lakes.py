@@ -7,7 +7,9 @@ import time
 
 import duckdb
 from kernellake.pipelines.base.location import Location
+from kernellake.pipelines.lake.query.catalog import refresh_catalog
 from kernellake.pipelines.lake.query.snapshot import Snapshot
+from kernellake.pipelines.lake.storage.logs import Logs
 from support import KERNELLAKE
 from traces import TraceBuilder
 
@@ -61,6 +63,12 @@ def traces(folder, count, first=0):
 def contents(lake):
     with Snapshot(Location.of(lake)) as snapshot:
         return [sorted(map(repr, snapshot.sql(sql).fetchall())) for sql in _COMPARED]
+
+
+def with_catalog(lake):
+    """For a fixture, which cannot tell whether the test that sets it up has catalogs built."""
+    refresh_catalog(Logs(Location.of(lake)))
+    return lake
 
 
 def stock_client(lake):

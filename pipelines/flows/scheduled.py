@@ -16,6 +16,7 @@ from ..api import Lake
 from ..base.errors import KernellakeError, UsageError
 from ..base.location import Location
 from ..ingest.request import IngestRequest
+from ..lake.query.keeping import keep_views
 from ..lake.query.profile_filter import ProfileFilter
 from ..lake.query.snapshot import Snapshot
 from .alerts import announce_findings
@@ -79,6 +80,8 @@ def scheduled_ingest(request: IngestRequest, outputs: _Outputs | None = None) ->
     _skip_overdue()
     try:
         summary = ingest_steps(request)
+        # Nobody waits for a scheduled run, and it spares every query until the next.
+        step("keep views", partial(keep_views, Location.of(request.lake)))
         step("announce findings", partial(announce_findings, Location.of(request.lake)))
     except (KernellakeError, OSError) as error:
         return Failed(message=str(error))

@@ -26,8 +26,8 @@ ops AS (
             },
             (time_us - calls * achievable_us, signature_key)
         ) AS worst
-    FROM internal.rated_calls
-    LEFT JOIN explained USING (attempt, signature_key)
+    FROM explained
+    RIGHT JOIN internal.rated_calls USING (attempt, signature_key)
     WHERE attention IS NULL
     GROUP BY attempt, op
 ),

@@ -1,7 +1,6 @@
 -- What every rule finds in each profile. To add a rule, add a file: see docs/advice.md.
 -- One row per profile, rule and subject, whatever the snapshot's filter.
 -- Kept: in pieces, so a rule may look at one profile and at its team, and at no others.
--- Flat: every rule reads the account.
 WITH ruled AS (
     FROM internal.rule_*
 ),

@@ -15,6 +15,7 @@ runs AS (
     FROM internal.all_profiles
     JOIN internal.hosts USING (attempt)
     WHERE device IS DISTINCT FROM 'cpu' AND format NOT IN (FROM internal.record_formats)
+        AND run IN (SELECT id FROM ids)
 )
 
 SELECT DISTINCT ids.cluster, run, job, device

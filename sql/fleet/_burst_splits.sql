@@ -6,8 +6,7 @@ WITH traces AS (
         *,
         row_number() OVER (PARTITION BY burst ORDER BY gap_us DESC, attempt) < turns AS widest_gap,
         count(*) OVER again = turns AND min(host) OVER again = max(host) OVER again AS stays
-    FROM internal.bursts
-    WHERE turns > 1
+    FROM internal.burst_turns
     WINDOW again AS (PARTITION BY burst, member)
 ),
 

@@ -4,7 +4,9 @@
 -- counts ops, where that is known.
 -- Arguments: p_sides
 WITH launches AS (
-    FROM internal.kernel_rollups SEMI JOIN query_table(p_sides) USING (attempt)
+    SELECT rollups.*
+    FROM (SELECT DISTINCT attempt FROM query_table(p_sides))
+    JOIN internal.kernel_rollups AS rollups USING (attempt)
 ),
 
 work AS (
@@ -45,8 +47,8 @@ SELECT
     CASE WHEN bool_and(whole) THEN sum(coalesce(if(stepped, step_calls, NULL), work.calls) / units) END
         AS op_calls,
     sum(coalesce(if(stepped, step_time_us, NULL), time_us) / units) AS time_us
-FROM work
-JOIN query_table(p_sides) USING (attempt)
+FROM query_table(p_sides)
+JOIN work USING (attempt)
 LEFT JOIN internal.names ON kernel_key = name_key
 WHERE NOT stepped OR step_calls IS DISTINCT FROM 0 OR step_time_us > 0
 GROUP BY side, level, category, op, shape, form, kernel, stepped

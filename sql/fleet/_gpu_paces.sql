@@ -1,23 +1,21 @@
 -- Each GPU's time in one trace, over the usual time of the same work with the same kernels.
--- One row per chosen trace, GPU and class of work (GEMMs, other ops) with enough to compare:
+-- One row per recent trace, GPU and class of work (GEMMs, other ops) with enough to compare:
 -- 10 calls, and a tenth of its time, in work that another GPU of its kind has run too.
-WITH traces AS (
-    SELECT * EXCLUDE (labels), hash(device) AS device_hash
-    FROM internal.captures
-    SEMI JOIN internal.chosen_profiles($filters) USING (attempt)
-    WHERE device IS NOT NULL
-),
-
-gpus AS (
-    SELECT *, hash(gpu_id) AS gpu, hash(attempt, device_index) AS member FROM internal.gpus
+WITH members AS MATERIALIZED (
+    SELECT
+        attempt, device_index, profile_id, job, cluster, host, machine, rank, device, captured_at,
+        window_key, window_at, gpu_id, host_index, local_rank,
+        hash(gpu_id) AS gpu, hash(attempt, device_index) AS member, hash(device) AS device_hash
+    FROM internal.recent_traces($filters)
+    JOIN internal.gpus USING (attempt)
 ),
 
 work AS (
-    SELECT
-        member, gpu, is_gemm, calls, median_us, hash(device_hash, work_key, kernel_key) AS item
+    SELECT member, gpu, is_gemm, calls, median_us, hash(device_hash, work_key, kernel_key) AS item
     FROM internal.matched_work AS matched
-    JOIN traces USING (attempt)
-    JOIN gpus ON member = hash(matched.attempt, matched.device_index)
+    JOIN members
+        ON matched.attempt = members.attempt
+        AND matched.device_index IS NOT DISTINCT FROM members.device_index
 ),
 
 usual AS (
@@ -39,12 +37,8 @@ sums AS (
     GROUP BY ALL
 )
 
-SELECT
-    traces.*,
-    gpu, gpu_id, host_index, local_rank, is_gemm, calls, matched_us,
-    matched_us / usual_us AS pace,
-    sum(all_us) OVER (PARTITION BY member) AS trace_us
+SELECT members.*, is_gemm, calls, matched_us, matched_us / usual_us AS pace, trace_us
 FROM sums
-JOIN gpus USING (member)
-JOIN traces USING (attempt)
-QUALIFY calls >= 10 AND matched_us >= 0.1 * all_us
+JOIN (SELECT member, sum(all_us) AS trace_us FROM sums GROUP BY member) USING (member)
+JOIN members USING (member)
+WHERE calls >= 10 AND matched_us >= 0.1 * all_us

@@ -2,7 +2,7 @@
 -- One row per row of gpu_paces that has peers.
 -- The peers are the other GPUs of its capture window. A window on one host is also set against
 -- the job's windows elsewhere just before and just after it, whichever were slower. A job that
--- never ran elsewhere is set against the fleet, by the fastest quarter of its history.
+-- never ran elsewhere is set against the fleet, by the fastest quarter of its recent traces.
 WITH paces AS (FROM internal.gpu_paces($filters)),
 
 windows AS (
@@ -37,20 +37,23 @@ nearby AS (
     FROM neighbours
 ),
 
-compared AS (
-    SELECT
-        paces.*,
-        least(
-            -- The median of the others.
-            CASE WHEN gpus > 1 THEN if(pace <= low_median, high_median, low_median) END,
-            nearby_pace
-        ) AS peer_pace,
-        count(DISTINCT gpu) OVER (PARTITION BY device, is_gemm) AS fleet_gpus,
-        quantile_disc(pace, 0.25) OVER (PARTITION BY gpu, job, is_gemm) AS fast_quarter
-    FROM paces
-    JOIN nearby USING (window_key, is_gemm)
+fleets AS (SELECT device, is_gemm, count(DISTINCT gpu) AS fleet_gpus FROM paces GROUP BY ALL),
+
+histories AS (
+    SELECT hash(gpu, job, is_gemm) AS history, quantile_disc(pace, 0.25) AS fast_quarter FROM paces GROUP BY ALL
 )
 
-SELECT *, coalesce(pace / peer_pace, fast_quarter) AS ratio
-FROM compared
+SELECT
+    paces.*,
+    fleet_gpus,
+    least(
+        -- The median of the others.
+        CASE WHEN gpus > 1 THEN if(pace <= low_median, high_median, low_median) END,
+        nearby_pace
+    ) AS peer_pace,
+    coalesce(pace / peer_pace, fast_quarter) AS ratio
+FROM paces
+JOIN nearby USING (window_key, is_gemm)
+JOIN fleets USING (device, is_gemm)
+JOIN histories ON history = hash(gpu, job, is_gemm)
 WHERE peer_pace IS NOT NULL OR fleet_gpus >= 3

@@ -3,17 +3,22 @@
 -- Where ranks on one host give the same index, each was shown only its own GPUs, and the index
 -- names none. Such a GPU is known by its job and its rank's place on the host.
 -- Once: the fleet views read it several times, and each would be planned anew.
-WITH traces AS (
+WITH on_machines AS (
+    SELECT hash(window_key, machine) AS together, count(*) AS seen FROM internal.captures GROUP BY ALL
+),
+
+traces AS MATERIALIZED (
     SELECT
-        *,
-        TRY_CAST(labels['device_index'] AS BIGINT) AS given_index,
+        attempt, job, host, machine, rank, device, first_gpu, given_index,
+        epoch_us(captured_at) AS start_us, start_us + length_us AS end_us,
+        hash(job, cluster, device, world_size) AS layout,
         coalesce(given_index, first_gpu) AS own_index,
-        count(*) OVER (PARTITION BY window_key) >= world_size AS complete,
-        count(*) OVER (PARTITION BY window_key, machine) = 1 AND NOT coalesce(complete, false)
-            AS alone,
+        window_traces >= world_size AS complete,
+        seen = 1 AND NOT coalesce(complete, false) AS alone,
         -- The host's other ranks may have been profiled at other moments of the run.
         hash(machine, if(alone AND run IS NOT NULL, hash(job, run, device), window_key)) AS crew
     FROM internal.captures
+    JOIN on_machines ON together = hash(window_key, machine)
 ),
 
 crews AS (
@@ -26,11 +31,13 @@ crews AS (
     GROUP BY crew
 ),
 
+layouts AS (
+    SELECT layout, max(len(ranks)) AS per_host FROM traces JOIN crews USING (crew) WHERE clash GROUP BY layout
+),
+
 placed AS (
     SELECT
         *,
-        max(len(ranks)) FILTER (clash) OVER (PARTITION BY job, cluster, device, world_size)
-            AS per_host,
         coalesce(
             clash OR (alone AND len(ranks) = 1 AND first_gpu = 0 AND given_index IS NULL
                 AND per_host > 1),
@@ -45,49 +52,54 @@ placed AS (
         END AS local_rank
     FROM traces
     LEFT JOIN crews USING (crew)
+    LEFT JOIN layouts USING (layout)
 ),
 
-seats AS (
+seats AS MATERIALIZED (
     SELECT
-        attempt, device_index, job, run, host, captured_at, source_path, hidden, local_rank,
+        attempt, device_index, job, host, start_us, end_us, hidden, local_rank,
         device_index IS NOT DISTINCT FROM first_gpu AS main,
         if(main, own_index, device_index) AS shown_index,
-        epoch_us(captured_at) + length_us AS end_us,
         concat_ws(
             chr(0), 'slow_gpu', device, machine, shown_index,
             CASE WHEN hidden THEN concat('place ', local_rank, chr(0), job) END
-        ) AS seat
+        ) AS seat,
+        hash(seat, job) AS taken
     FROM placed
     JOIN stored.timelines USING (attempt)
 ),
 
--- Processes of one job that ran in one seat at the same time had a GPU each.
-spells AS (
-    SELECT *, count(*) FILTER (opens) OVER (PARTITION BY seat, job ORDER BY captured_at, attempt)
-        AS spell
-    FROM (
-        SELECT *, coalesce(epoch_us(captured_at) >= max(end_us) OVER earlier, true) AS opens
-        FROM seats
-        WINDOW earlier AS (
-            PARTITION BY seat, job, main ORDER BY captured_at, attempt
-            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        )
+openings AS MATERIALIZED (
+    SELECT
+        attempt, device_index, taken, main, start_us,
+        coalesce(start_us >= max(end_us) OVER earlier, true) AS opens
+    FROM seats
+    WINDOW earlier AS (
+        PARTITION BY taken, main ORDER BY start_us, attempt ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )
 ),
 
+-- Processes of one job that ran in one seat at the same time had a GPU each.
+spells AS (
+    SELECT *, count(*) FILTER (opens) OVER (PARTITION BY taken ORDER BY start_us, attempt) AS spell
+    FROM openings
+    WHERE taken IN (SELECT taken FROM openings WHERE NOT opens)
+),
+
 lanes AS (
-    SELECT
-        *,
-        main AND count(*) OVER together > 1 AS shared,
-        if(shared, row_number() OVER (together ORDER BY source_path, attempt), 1) AS lane
+    SELECT attempt, main, row_number() OVER (together ORDER BY source_path, attempt) AS lane
     FROM spells
-    WINDOW together AS (PARTITION BY seat, job, main, spell)
+    JOIN internal.all_profiles USING (attempt)
+    WHERE main
+    WINDOW together AS (PARTITION BY taken, spell)
+    QUALIFY count(*) OVER together > 1
 )
 
 SELECT
     attempt,
     device_index,
-    if(hidden OR (shared AND host IS NOT NULL), NULL, shown_index) AS host_index,
+    if(hidden OR (lane IS NOT NULL AND host IS NOT NULL), NULL, shown_index) AS host_index,
     local_rank,
-    left(md5(if(lane = 1, seat, concat_ws(chr(0), seat, 'lane', lane, job))), 16) AS gpu_id
-FROM lanes
+    left(md5(if(lane > 1, concat_ws(chr(0), seat, 'lane', lane, job), seat)), 16) AS gpu_id
+FROM seats
+LEFT JOIN lanes USING (attempt, main)

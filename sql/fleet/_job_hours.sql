@@ -59,9 +59,13 @@ allocated AS (
 ),
 
 seen AS (
-    SELECT attempt, count(*) OVER (PARTITION BY window_key) AS gpus_seen
-    FROM internal.captures
-    JOIN (SELECT attempt FROM stored.timelines) USING (attempt)
+    SELECT attempt, gpus_seen
+    FROM internal.windows
+    JOIN (
+        SELECT window_key, count(*) AS gpus_seen
+        FROM internal.windows JOIN stored.timelines USING (attempt)
+        GROUP BY window_key
+    ) USING (window_key)
 ),
 
 chosen AS (

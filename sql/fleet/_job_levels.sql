@@ -6,44 +6,38 @@
 WITH traces AS (FROM internal.job_traces($filters)),
 
 work AS (
-    SELECT attempt, device_index, is_gemm, calls, median_us, hash(job_key, work_key) AS item
-    FROM internal.matched_work
-    JOIN traces USING (attempt)
+    SELECT
+        *,
+        hash(job_key, if(NOT is_gemm AND work_key IN (FROM internal.ambiguous_work), costed_key, work_key))
+            AS item
+    FROM internal.mix_sums
+    SEMI JOIN traces USING (job_key)
 ),
 
 usual AS (
-    SELECT item, avg(median_us) AS usual_us
+    SELECT item, sum(medians_us) / sum(medians) AS usual_us
     FROM work
     GROUP BY item
-    HAVING min(attempt) < max(attempt)
+    HAVING min(first_attempt) < max(last_attempt)
+),
+
+-- Work that no other trace ran is left out. A mix with any is that of one trace alone.
+mixes AS (
+    SELECT
+        mix,
+        sum(calls * usual_us) AS usual_us,
+        sum(time_us) FILTER (usual.usual_us IS NOT NULL) / sum(time_us) AS matched
+    FROM work
+    LEFT JOIN usual USING (item)
+    GROUP BY mix
+    HAVING count(usual.usual_us) > 0
 ),
 
 paces AS (
-    SELECT attempt, device_index, is_gemm, sum(calls * median_us) / sum(calls * usual_us) AS pace
-    FROM work
-    JOIN usual USING (item)
-    GROUP BY attempt, device_index, is_gemm
-),
-
-periods AS (
-    SELECT
-        attempt,
-        hash(phase, work_key) AS series,
-        count(*) AS repeats,
-        median(wall_us) AS whole,
-        median(idle_us) AS idle,
-        median(exposed_comm_us) AS communication
-    FROM stored.steps
-    WHERE work_key IS NOT NULL
-    GROUP BY attempt, device_index, series
-
-    UNION ALL
-
-    -- With no steps the whole trace is the period, if it holds the same work.
-    SELECT attempt, hash(activities, work_key, flops::FLOAT), 1, total_us, idle_us, exposed_comm_us
-    FROM stored.timelines
-    ANTI JOIN stored.steps USING (attempt)
-    WHERE work_key IS NOT NULL OR flops > 0
+    SELECT attempt, device_index, is_gemm, time_us * matched * members / usual_us AS pace
+    FROM internal.work_mixes
+    JOIN (SELECT mix, count(*) AS members FROM internal.work_mixes GROUP BY mix) USING (mix)
+    JOIN mixes USING (mix)
 ),
 
 measures AS (
@@ -55,7 +49,7 @@ measures AS (
     SELECT
         attempt, NULL, unnest(['idle', 'communication']), series, unnest([idle, communication]),
         whole, repeats
-    FROM periods
+    FROM internal.periods
     WHERE whole > 0
 )
 

@@ -16,6 +16,10 @@ SELECT
     item,
     best_key,
     CASE WHEN has_best
-        THEN least(list_aggregate(steady, 'quantile_disc', 0.1), list_median(list_concat(steady, brief)))
+        THEN least(
+            list_aggregate(steady, 'quantile_disc', 0.1),
+            -- Of the steady alone, the median is never the less.
+            CASE WHEN len(brief) > 0 THEN list_median(list_concat(steady, brief)) END
+        )
     END AS best_us
 FROM items

@@ -17,8 +17,11 @@ WITH kernels AS (
 timed AS (
     SELECT
         * EXCLUDE (all_steady, all_brief),
-        least(list_aggregate(all_steady, 'quantile_disc', 0.1), list_median(list_concat(all_steady, all_brief)))
-            AS best_us
+        least(
+            list_aggregate(all_steady, 'quantile_disc', 0.1),
+            -- Of the steady alone, the median is never the less.
+            CASE WHEN len(all_brief) > 0 THEN list_median(list_concat(all_steady, all_brief)) END
+        ) AS best_us
     FROM kernels
 )
 

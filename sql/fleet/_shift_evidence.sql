@@ -6,7 +6,7 @@ WITH shifts AS (
 
 sides AS (
     SELECT
-        shift, cause, traces.*, side.handicap,
+        shift, cause, traces.*, versions, side.handicap,
         list_contains(windows_after, side) AS later,
         side = windows_after[1] AS at_shift
     FROM (
@@ -14,6 +14,7 @@ sides AS (
         FROM shifts
     )
     JOIN internal.job_traces($filters) AS traces ON traces.window_key = side.window_key
+    JOIN internal.versions USING (attempt)
 ),
 
 context AS (

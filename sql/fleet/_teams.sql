@@ -2,5 +2,5 @@
 -- One row per trace, whatever the snapshot's filter.
 -- Once: it says which kept pieces still hold their teams whole.
 SELECT attempt, min(attempt) OVER whole AS team, bit_xor(hash(attempt)) OVER whole AS members
-FROM internal.captures
-WINDOW whole AS (PARTITION BY captures.team)
+FROM internal.windows
+WINDOW whole AS (PARTITION BY windows.team)

@@ -9,20 +9,16 @@ WITH steps AS (
 
 members AS (
     SELECT
-        captures.* EXCLUDE (labels),
-        gpu_id, timelines.device_index, steps, step_us, kernel_us, total_us,
+        timelines.attempt, team, run, timelines.device_index, steps, step_us, kernel_us, total_us,
         coalesce(stepped_us, total_us) AS wall_us,
         total_comm_us + other_comm_us AS comm_us,
         hash(activities, work_key, flops::FLOAT, steps) AS work_hash
-    FROM internal.captures
+    FROM internal.chosen_profiles($filters)
+    JOIN internal.teams USING (attempt)
     JOIN stored.timelines USING (attempt)
-    JOIN internal.gpus
-        ON timelines.attempt = gpus.attempt
-        AND timelines.device_index IS NOT DISTINCT FROM gpus.device_index
     LEFT JOIN steps
         ON timelines.attempt = steps.attempt
         AND timelines.device_index IS NOT DISTINCT FROM steps.device_index
-    SEMI JOIN internal.chosen_profiles($filters) AS chosen ON captures.attempt = chosen.attempt
     WHERE NOT partial
 )
 
@@ -30,8 +26,6 @@ SELECT
     *,
     hash(attempt, device_index) AS member,
     count(DISTINCT attempt) OVER whole AS ranks_seen,
-    count(*) OVER (PARTITION BY job, cluster, rank, device_index) AS rank_windows,
-    count(*) OVER (PARTITION BY job, gpu_id) AS gpu_windows,
     median(wall_us) OVER whole AS window_us,
     -- These spare the windows whose members are all alike a closer look.
     max(comm_us) OVER whole - min(comm_us) OVER whole >= 0.02 * window_us AS uneven_comm,

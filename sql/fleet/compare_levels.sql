@@ -18,8 +18,8 @@ causes AS (
 
 parts AS (
     SELECT side, 'cause' AS level, cause AS what, time_us / units AS time_us
-    FROM causes
-    JOIN compared USING (attempt, stepped)
+    FROM compared
+    JOIN causes USING (attempt, stepped)
 
     UNION ALL BY NAME
 

@@ -1,9 +1,12 @@
 -- Where does the figure of each of fleet_findings come from?
 -- One row per finding and part, largest first. The parts sum to the finding's saving_us.
 -- Example: SELECT finding_id, sum(saving_us), count(*) FROM finding_parts GROUP BY finding_id
--- Flat: it reads most of the fleet views.
 WITH parts AS (
-    SELECT finding_id, evidence AS part, profile_id, saving_us, one_off_us FROM internal.advice_parts($filters)
+    SELECT
+        internal.finding_id(rule, subject, job, device, source) AS finding_id,
+        evidence AS part, profile_id, saving_us - coalesce(one_off_us, 0) AS saving_us, one_off_us
+    FROM internal.findings($filters)
+    WHERE rule != 'blocks_ok'
     UNION ALL BY NAME
     SELECT finding_id, unnest(parts, recursive := true) FROM internal.faults($filters)
 )

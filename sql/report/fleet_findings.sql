@@ -4,19 +4,7 @@
 -- poor_profiles. A slow GPU is set against the job of its latest trace. Findings overlap, so their
 -- savings do not add up.
 -- Example: SELECT rule, subject, job, saving_us, action FROM fleet_findings LIMIT 10
--- Flat: it reads most of the fleet views.
-WITH largest_parts AS (
-    SELECT
-        finding_id, rule, subject, job, device, source,
-        unnest(arg_max(
-            {profile_id: profile_id, cause: cause, evidence: evidence, action: action, place: place},
-            (coalesce(saving_us, time_us, 0), profile_id)
-        ))
-    FROM internal.advice_parts($filters)
-    GROUP BY finding_id, rule, subject, job, device, source
-),
-
-walls AS (
+WITH walls AS (
     SELECT job, device, source, sum(wall_us) AS wall_us
     FROM internal.fleet_profiles($filters)
     JOIN internal.accounts USING (attempt)
@@ -24,11 +12,8 @@ walls AS (
 ),
 
 found AS (
-    SELECT largest.*, saving_us, share_pct, gpu_hours_saved, gpus, profiles, one_off_us, time_us
-    FROM fleet_advice($filters) AS topics
-    JOIN largest_parts AS largest
-        ON (topics.rule, topics.subject, topics.job, topics.device, topics.source)
-        IS NOT DISTINCT FROM (largest.rule, largest.subject, largest.job, largest.device, largest.source)
+    SELECT internal.finding_id(rule, subject, job, device, source) AS finding_id, * EXCLUDE (message, calls)
+    FROM fleet_advice($filters)
 
     UNION ALL BY NAME
 

@@ -13,8 +13,7 @@ WITH profiles AS (
             + INTERVAL 10 MINUTES AS opens
     FROM internal.fleet_profiles($filters)
     JOIN internal.hosts USING (attempt)
-    LEFT JOIN (SELECT attempt, window_key, window_at, first_gpu FROM internal.captures)
-        USING (attempt)
+    LEFT JOIN internal.windows USING (attempt)
 ),
 
 bursts AS (

@@ -7,11 +7,9 @@ WITH logged AS (
 ),
 
 known AS (
-    SELECT DISTINCT [device] AS devices, batch, m, n, k, dtype, layout, coalesce(bias, false) AS bias
-    FROM internal.gemm_rollups
+    SELECT DISTINCT [device] AS devices, batch, m, n, k, dtype, layout, bias
+    FROM internal.shape_sums($filters)
     SEMI JOIN logged USING (batch, m, n, k)
-    JOIN internal.fleet_profiles($filters) USING (attempt)
-    WHERE valid
 
     UNION ALL
 

@@ -22,10 +22,9 @@ per_capture AS (
         sum(time_us) AS time_us,
         -- Medians, so that a slow first call does not hide a result that was picked up.
         sum(calls * median_us) / sum(calls) AS call_us
-    FROM internal.gemm_rollups
+    FROM internal.timed_gemms
     SEMI JOIN wanted USING (shape_key)
     JOIN internal.job_captures($filters) USING (attempt)
-    WHERE valid
     GROUP BY ALL
 ),
 

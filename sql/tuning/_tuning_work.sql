@@ -51,9 +51,8 @@ chosen AS (
 ),
 
 scalings AS (
-    SELECT device, shape_key, coalesce(bias, false) AS bias, list(DISTINCT scaling) AS scalings
-    FROM internal.gemm_rollups
-    JOIN internal.fleet_profiles USING (attempt)
+    SELECT device, shape_key, bias, list(DISTINCT scaling) AS scalings
+    FROM internal.shape_sums
     WHERE dtype = 'fp8'
     GROUP BY ALL
 )

@@ -93,7 +93,7 @@ class _Keeper:
             if not self._kept.sound([key]):
                 self._snapshot.define([name])
                 file = self._write(key, name, f"FROM {name}")
-                if not views()[name].once:
+                if views()[name].public:
                     self._run(create_view(name, parquet_scan([file])))
 
 

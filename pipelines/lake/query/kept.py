@@ -21,7 +21,7 @@ from ...base.release import release
 from ..duck import parquet_scan
 from ..storage import damage
 from ..storage.version import KEPT_FOLDER
-from .definitions import Definitions
+from .definitions import Definitions, Given
 from .profile_filter import ProfileFilter
 from .views import PRELUDE, View, create_view, views, with_dependencies
 
@@ -52,7 +52,12 @@ class _Snapshot(Protocol):
     def devices(self) -> DeviceTable: ...
     def define(self, names: Iterable[str]) -> None: ...
     def files(self, table: str) -> list[damage.File]: ...
-    def stored(self, qualified: str) -> str | None: ...
+    def stored(self, qualified: str) -> Given | None: ...
+
+
+class _Piece(Definitions):
+    def _is_table(self, view: View, few: bool) -> bool:
+        return view.in_pieces or super()._is_table(view, few)
 
 
 class Kept:
@@ -116,23 +121,26 @@ class Kept:
         """A database that holds only the profiles whose attempts this query gives, and its name."""
         name, run = f"piece_{next(self._numbers)}", self._connection.execute
         run(f"ATTACH ':memory:' AS {name}; CREATE TABLE {name}.main.attempts AS {profiles}")
-        ((first, last),) = run(f"SELECT min(#1), max(#1) FROM {name}.main.attempts").fetchall()
+        bounds = f"SELECT min(#1), max(#1), count(*) / (SELECT count(*) FROM {INPUTS[0]})"
+        ((first, last, share),) = run(f"{bounds} FROM {name}.main.attempts").fetchall()
         connection = self._connection.cursor()
         connection.execute(f"USE {name}; SET TimeZone = 'UTC'; {PRELUDE}")
         only = f"attempt BETWEEN {first} AND {last} AND attempt IN (FROM {name}.main.attempts)"
 
-        def given(source: str) -> str | None:
+        def given(source: str) -> Given | None:
             table = source.removeprefix("stored.")
             if source in INPUTS:
                 self._snapshot.define([source])
                 run(f"CREATE TABLE {name}.{source} AS FROM {source} WHERE {only} ORDER BY attempt")
-                return "SELECT 1"
+                return Given("SELECT 1", 0)
             if "attempt" not in sql_columns().get(table, ()) or table == source:
                 return self._snapshot.stored(source)
-            files = [f.uri for f in self._snapshot.files(table) if f.may_hold(first, last)]
-            return create_view(source, f"{parquet_scan(files, table)} WHERE {only}")
+            files = self._snapshot.files(table)
+            scan = parquet_scan([f.uri for f in files if f.may_hold(first, last)], table)
+            rows = share * sum(file.rows for file in files)
+            return Given(create_view(source, f"{scan} WHERE {only}"), rows)
 
-        return name, Definitions(connection, given, lambda v: v.statement(v.once or v.in_pieces))
+        return name, _Piece(connection, given)
 
     def _rest(self, profiles: str, pieces: tuple[int, ...]) -> tuple[str, Definitions] | None:
         kept = f"(FROM internal.members WHERE piece IN (SELECT unnest({list(pieces)}::BIGINT[])))"

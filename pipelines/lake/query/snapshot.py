@@ -1,5 +1,6 @@
 """One consistent state of a lake, as views in DuckDB. Imports neither polars nor pandera."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,12 +18,12 @@ from ..duck import connect, literal, parquet_scan
 from ..storage.damage import File
 from ..storage.logs import Logs
 from ..storage.version import require_lake
-from .definitions import Definitions
+from .definitions import Definitions, Given
 from .device_sql import DEVICE_TABLES, device_table_sql
 from .kept import Kept
 from .profile_filter import ProfileFilter
 from .statements import names_read
-from .views import PRELUDE, View, create_view, needed, views
+from .views import PRELUDE, create_view, needed, views
 
 # Errors that a damaged file may be behind.
 _UNREADABLE = re.compile(r"parquet|thrift|TProtocol|compress|zstd|lz4|corrupt|buffer|decod", re.I)
@@ -42,21 +43,20 @@ class Snapshot:
     def __init__(
         self,
         location: Location,
-        catalog: duckdb.DuckDBPyConnection | None = None,
+        connection: duckdb.DuckDBPyConnection | None = None,
         *,
         only: ProfileFilter | None = None,
         logs: Logs | None = None,
     ) -> None:
-        """A `catalog` has had the prelude, and has the view `internal.at_home`."""
+        """A `connection` has had the prelude."""
         require_lake(location)
         self.location = location
         self.only = only or ProfileFilter()
         self.table_versions: dict[str, int] = {}
         self._logs = logs or Logs(location)
         self._files: dict[str, list[File]] = {}
-        self._in_memory = catalog is None
-        self.connection = catalog or connect(location).execute(PRELUDE)
-        self._definitions = Definitions(self.connection, self._given, self._statement)
+        self.connection = connection or connect(location).execute(PRELUDE)
+        self._definitions = Definitions(self.connection, self._given)
         if only is not None:
             try:
                 self._narrow(only)
@@ -76,16 +76,11 @@ class Snapshot:
                 time = f"{literal(moment and str(moment))}::TIMESTAMPTZ"
                 self.connection.execute(f"SET VARIABLE only_{name} = {time}")
             # A table, so that the choice is made once.
-            self.connection.execute(
-                "CREATE TABLE internal.left_in AS FROM internal.all_profiles "
-                f"WHERE {only.condition()};"
-                "CREATE VIEW internal.live_profiles AS FROM internal.left_in"
-            )
+            self.hold("internal.live_profiles", only.condition())
         except duckdb.ConversionException:
             raise UsageError(
                 "since and until must be times such as 2026-03-01 or 2026-03-01T12:00:00Z."
             ) from None
-        self._definitions.made.add("internal.live_profiles")
 
     def __enter__(self) -> Self:
         return self
@@ -108,6 +103,10 @@ class Snapshot:
         for name in names:
             self._definitions.make(name)
 
+    def hold(self, name: str, condition: str | None = None) -> None:
+        """Computes a view now, for many readers. With a condition, they see only those rows."""
+        self._definitions.hold(name, condition)
+
     def sql(self, sql_or_view: str, parameters: Any = None) -> duckdb.DuckDBPyRelation:
         """The result of a query, or of a view given by name."""
         sql = sql_or_view.strip()
@@ -117,7 +116,8 @@ class Snapshot:
             elif call[2] is None:
                 raise QueryError(f"there is no view {sql}. `kernellake views` lists them.")
         read = names_read(self.connection, sql)
-        self.define(everything() if read is None else needed(sorted(read), stored_tables()))
+        for name in everything() if read is None else needed(sorted(read), stored_tables()):
+            self._definitions.make(name, lazily=read is None)
         result = self.connection.sql(sql, params=parameters)
         if result is None:
             raise QueryError("the statement gives no result. Give a SELECT or the name of a view.")
@@ -146,24 +146,21 @@ class Snapshot:
                 self.table_versions[name], self._files[name] = self._logs.listing(name)
         return self._files[table]
 
-    def stored(self, qualified: str) -> str | None:
-        """The statement that creates a stored table's view. None for any other name."""
+    def stored(self, qualified: str) -> Given | None:
+        """None for a name that is not a stored table's."""
         if (name := qualified.removeprefix("stored.")) == qualified:
             return None
         if name in DEVICE_TABLES:
-            return device_table_sql(name, self.devices)
-        guard = "" if self._in_memory else " WHERE (FROM internal.at_home)"
-        return create_view(qualified, parquet_scan([f.uri for f in self.files(name)], name) + guard)
+            return Given(device_table_sql(name, self.devices), 0)
+        rows = sum(file.rows for file in self.files(name))
+        return Given(create_view(qualified, self.scan(name)), rows)
 
-    def _statement(self, view: View) -> str:
-        if view.flat and not self._in_memory:
-            return view.flat_statement()
-        return view.statement(as_table=view.once and self._in_memory)
+    def scan(self, table: str) -> str:
+        return parquet_scan([file.uri for file in self.files(table)], table)
 
-    def _given(self, name: str) -> str | None:
+    def _given(self, name: str) -> Given | None:
         if name == "internal.members":
-            return self.kept.members()
-        # A catalog outlives the kept files.
-        if self._in_memory and name in views() and (rows := self.kept.rows_of(views()[name])):
-            return create_view(name, rows)
+            return Given(self.kept.members(), math.inf)
+        if name in views() and (rows := self.kept.rows_of(views()[name])):
+            return Given(create_view(name, rows), math.inf)
         return self.stored(name)

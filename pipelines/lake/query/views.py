@@ -9,7 +9,6 @@ A line `FROM internal.prefix_*`, with arguments or none, reads all the `_prefix_
 `-- Once: why` makes a query compute a small internal view once, and keep it as a table.
 `-- Kept: in pieces` promises that the view may be computed for any sets of profiles apart, and
 the rows put together: each is of one profile, or a sum that its readers sum again. See `kept.py`.
-`-- Flat: why` makes all that a view reads its own steps in the catalog, which has no such tables.
 """
 
 import re
@@ -26,43 +25,39 @@ PRELUDE = """
 CREATE SCHEMA stored;
 CREATE SCHEMA internal;
 CREATE MACRO internal.quoted(given) AS
-    coalesce('''' || replace(CAST(given AS VARCHAR), '''', '''''') || '''', 'NULL')
+    coalesce('''' || replace(CAST(given AS VARCHAR), '''', '''''') || '''', 'NULL');
+-- Its first half names a finding within a profile.
+CREATE MACRO internal.finding_id(rule, subject, job, device, source) AS
+    left(md5(concat_ws(chr(0), rule, subject)), 8)
+    || left(md5(concat_ws(chr(0), job, device, source)), 8)
 """
 _FOLDER = Path(__file__).parents[3] / "sql"
-_FILTERS = ("since", "until", "job", "device")
-_PARAMETERS = ", ".join(f"p_{name}" for name in _FILTERS)
+FILTERS = ("since", "until", "job", "device")
+PARAMETERS = ", ".join(f"p_{name}" for name in FILTERS)
 _READS = re.compile(r"\b(?:FROM|JOIN)\s+((?:internal\.|stored\.)?\w+)(\(?)")
-_STEPS = re.compile(r"(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(")
-_NAMED = re.compile(r"\b(FROM|JOIN) ([\w.]+)(?![\w.(])( AS\b)?")
+_STEPS = re.compile(r"\b(\w+) AS (?:NOT )?(?:MATERIALIZED )?\(")
 _FILTERED_CALL = re.compile(r"(?:internal\.)?(\w+)\(\$filters\)")
 _COMMENT = re.compile(r"('[^']*')|--.*")
 _FAMILY = re.compile(r"FROM internal\.(\w+)\*(.*)$", re.MULTILINE)
-_PARAMETER = re.compile(rf"\bp_({'|'.join(_FILTERS)})\b")
+_PARAMETER = re.compile(rf"\bp_({'|'.join(FILTERS)})\b")
 _MEANING = re.compile(r"(\w+)\"?,? +-- (.+)$", re.MULTILINE)
 _OF_MATCHING = (
-    f" WHERE coalesce({_PARAMETERS}) IS NULL"
+    f" WHERE coalesce({PARAMETERS}) IS NULL"
     " OR profile_id IN (FROM internal.matching_profiles($filters))"
 )
 
 
-def _step_name(name: str) -> str:
-    return f"flat_{name.replace('.', '_')}"
+def as_text(sql: str, prefix: str = "p_") -> str:
+    """An expression that gives this SQL, with each of the filters as a quoted value.
 
-
-def _with_filters(sql: str) -> str:
-    return _FILTERED_CALL.sub(rf"internal.filtered_\1({_PARAMETERS})", sql)
-
-
-def _as_text(sql: str, prefix: str) -> str:
-    """A macro's body that DuckDB sees only when it is called, with the filters as quoted values.
-
-    DuckDB binds any other body at once, which is slow, and rejects it if a parameter shares its
-    name with a column below, as `job` does. The parameters are the filters' names after `prefix`.
+    DuckDB binds any other body of a macro at once, which is slow, and rejects it if a parameter
+    shares its name with a column below, as `job` does.
     """
-    pieces = _PARAMETER.split(sql)
+    # Without comments, in which a value with a line break would become SQL.
+    pieces = _PARAMETER.split(_COMMENT.sub(r"\1", sql))
     pieces[::2] = map(literal, pieces[::2])
     pieces[1::2] = (f"internal.quoted({prefix}{name})" for name in pieces[1::2])
-    return f"FROM query(concat({', '.join(pieces)}))"
+    return f"concat({', '.join(pieces)})"
 
 
 @dataclass(frozen=True)
@@ -76,7 +71,6 @@ class View:
     arguments: str | None
     once: bool
     in_pieces: bool
-    flat: bool
     body: str
 
     @property
@@ -115,13 +109,10 @@ class View:
         """What must exist before its macro does, or else before it does itself."""
         if called and self.per_profile:
             return [self.name, "internal.matching_profiles()"]
-        sql = re.sub(r"--.*", "", self.body if called else self._unfiltered)
-        own = {self.name, *_STEPS.findall(sql)}
-        names = {n + "()" * len(call): 0 for n, call in _READS.findall(sql) if n not in own}
-        return needed(names, [name for name in names if name.startswith("stored.")])
+        return _needs(self.name, self.body if called else self.unfiltered)
 
-    @property
-    def _unfiltered(self) -> str:
+    @cached_property
+    def unfiltered(self) -> str:
         return _PARAMETER.sub("NULL", self.body.replace("($filters)", "")) + "\n"
 
     @property
@@ -131,40 +122,25 @@ class View:
 
     def statement(self, as_table: bool) -> str:
         if self.arguments is not None:
-            return f"CREATE MACRO {self.name}({self.arguments}) AS TABLE {self._unfiltered}"
+            return f"CREATE MACRO {self.name}({self.arguments}) AS TABLE {self.unfiltered}"
         if as_table:
-            return f"CREATE TABLE {self.name} AS {self._unfiltered}"
-        return create_view(self.name, self._unfiltered)
+            return f"CREATE TABLE {self.name} AS {self.unfiltered}"
+        return create_view(self.name, self.unfiltered)
 
-    def flat_statement(self) -> str:
-        """DuckDB plans a view anew wherever it is read, and a large plan takes it minutes."""
-        below = [views()[name] for name in with_dependencies([self.name]) if name in views()]
-        steps = ", ".join(view._as_step() for view in below if view.arguments is None)
-        return create_view(self.name, f"WITH {steps} FROM {_step_name(self.name)}")
-
-    def _as_step(self) -> str:
-        def of_step(read: re.Match[str]) -> str:
-            clause, name, alias = read.groups()
-            if name not in self.reads or name not in views():
-                return read[0]
-            return f"{clause} {_step_name(name)}{alias or ' AS ' + name.removeprefix('internal.')}"
-
-        sql = _NAMED.sub(of_step, _COMMENT.sub(r"\1", self._unfiltered))
-        small = self.once or self.filtered or self.flat
-        return f"{_step_name(self.name)} AS {'NOT ' * (not small)}MATERIALIZED ({sql})"
+    @property
+    def called(self) -> str:
+        """The SQL of its macro, which has `$filters` and the parameters to fill."""
+        return f"FROM {self.name}{_OF_MATCHING}" if self.per_profile else self.body + "\n"
 
     def macros(self) -> str:
-        if self.per_profile:
-            return self._macro(_with_filters(f"FROM {self.name}{_OF_MATCHING}"))
         inner = f"internal.filtered_{self.name.removeprefix('internal.')}"
-        # Without comments, in which a value with a line break would become SQL.
-        text = _as_text(_COMMENT.sub(r"\1", _with_filters(self.body)), "p_")
-        created = f"CREATE MACRO {inner}({_PARAMETERS}) AS TABLE {text};"
-        return created + self._macro(f"FROM {inner}({_PARAMETERS})") * self.public
+        text = as_text(_FILTERED_CALL.sub(rf"internal.filtered_\1({PARAMETERS})", self.called))
+        created = f"CREATE MACRO {inner}({PARAMETERS}) AS TABLE FROM query({text});"
+        return created + self.macro(as_text(f"FROM {inner}({PARAMETERS})", "")) * self.public
 
-    def _macro(self, sql: str) -> str:
-        defaults = ", ".join(f"{name} := NULL" for name in _FILTERS)
-        return f"CREATE MACRO {self.name}({defaults}) AS TABLE {_as_text(sql, '')}"
+    def macro(self, text: str) -> str:
+        defaults = ", ".join(f"{name} := NULL" for name in FILTERS)
+        return f"CREATE MACRO {self.name}({defaults}) AS TABLE FROM query({text})"
 
 
 def create_view(name: str, sql: str) -> str:
@@ -183,6 +159,14 @@ def needed(names: Iterable[str], tables: Collection[str]) -> list[str]:
     return found
 
 
+@cache
+def _needs(view: str, sql: str) -> list[str]:
+    sql = re.sub(r"--.*", "", sql)
+    own = {view, *_STEPS.findall(sql)}
+    names = {n + "()" * len(call): 0 for n, call in _READS.findall(sql) if n not in own}
+    return needed(names, [name for name in names if name.startswith("stored.")])
+
+
 def _union(folder: Path, prefix: str, call: str) -> str:
     names = sorted(path.stem[1:] for path in folder.glob(f"_{prefix}*.sql"))
     return "\nUNION ALL BY NAME ".join(f"FROM internal.{name}{call}" for name in names)
@@ -192,7 +176,7 @@ def _parse(path: Path) -> View:
     text = _FAMILY.sub(lambda line: _union(path.parent, *line.groups()), path.read_text("utf-8"))
     lines = text.splitlines()
     header = [line[2:].strip() for line in takewhile(lambda line: line.startswith("--"), lines)]
-    prose, *tagged = re.split(r"(?m)^(Arguments|Example|Once|Kept|Flat):", "\n".join(header[2:]))
+    prose, *tagged = re.split(r"(?m)^(Arguments|Example|Once|Kept):", "\n".join(header[2:]))
     tags = {
         tag: " ".join(text.split()) for tag, text in zip(tagged[::2], tagged[1::2], strict=True)
     }
@@ -206,7 +190,6 @@ def _parse(path: Path) -> View:
         arguments=tags.get("Arguments"),
         once="Once" in tags,
         in_pieces="Kept" in tags,
-        flat="Flat" in tags,
         body="\n".join(lines[len(header) :]).strip(),
     )
 

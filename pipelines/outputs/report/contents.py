@@ -80,32 +80,15 @@ class Contents(msgspec.Struct):
             self.results[level].append(result)
 
 
-def _keep(snapshot: Snapshot, name: str) -> None:
-    """Puts a table of the view's rows in its place. The report passes no filters to any view."""
-    snapshot.define([name])
-    table = f"shared_{name.removeprefix('internal.')}"
-    snapshot.connection.execute(
-        f"CREATE TEMP TABLE IF NOT EXISTS {table} AS FROM {name};"
-        f"CREATE OR REPLACE VIEW {name} AS FROM {table}"
-    )
-
-
 def _narrow(snapshot: Snapshot, profile_ids: Sequence[str]) -> None:
     """Leaves only these profiles' rows in the large rollups, which their pages read many times."""
     ids = ", ".join(map(literal, [None, *profile_ids]))
-    run = snapshot.connection.execute
-    run(f"""
-        CREATE TEMP TABLE narrowed_profiles AS
-        FROM internal.live_profiles WHERE profile_id IN ({ids});
-        CREATE OR REPLACE VIEW internal.live_profiles AS FROM narrowed_profiles""")
+    snapshot.hold("internal.live_profiles", f"profile_id IN ({ids})")
     # As values, by which DuckDB skips the row groups of other profiles.
     attempts = _column(snapshot, "SELECT attempt FROM internal.live_profiles")
     kept = ", ".join(map(literal, attempts or [None]))
     for table in ("op_rollups", "kernel_rollups", "step_rollups", "steps", "timelines"):
-        snapshot.define([f"stored.{table}"])
-        run(f"""
-            CREATE TEMP TABLE narrowed_{table} AS FROM stored.{table} WHERE attempt IN ({kept});
-            CREATE OR REPLACE VIEW stored.{table} AS FROM narrowed_{table}""")
+        snapshot.hold(f"stored.{table}", f"attempt IN ({kept})")
 
 
 def _column(snapshot: Snapshot, sql: str) -> list[str]:
@@ -115,8 +98,7 @@ def _column(snapshot: Snapshot, sql: str) -> list[str]:
 def contents(snapshot: Snapshot, profile_id: str | None, pair: Pair | None, lake: bool) -> Contents:
     """Of one profile, of a comparison and its sides, or else of the fleet.
 
-    After a lake's fleet, the snapshot answers only for the shared views. With no lake, every view
-    is a small table already.
+    After a lake's fleet, the snapshot answers only for the shared views.
     """
     held = Contents()
     if profile_id:
@@ -126,8 +108,8 @@ def contents(snapshot: Snapshot, profile_id: str | None, pair: Pair | None, lake
         held.add(snapshot, "comparison", ["\0".join(pair)])
         held.add(snapshot, "profile", list(dict.fromkeys(sides)))
     else:
-        for name in _SHARED_VIEWS if lake else ():
-            _keep(snapshot, name)
+        for name in _SHARED_VIEWS:
+            snapshot.hold(name)
         held.add(snapshot, "fleet", [""])
         held.add(snapshot, "job", _column(snapshot, _JOBS))
         best = "SELECT finding_id FROM fleet_findings ORDER BY priority LIMIT 5000"

@@ -8,7 +8,7 @@ import pytest
 from kernellake.pipelines import Lake
 from kernellake.pipelines.base.location import Location
 from kernellake.pipelines.lake.storage.store import Store
-from lakes import KERNELS, WHOLE, catalog_value, contents, trace
+from lakes import KERNELS, WHOLE, catalog_value, contents, trace, with_catalog
 from support import LakeUnderTest
 
 
@@ -33,7 +33,7 @@ def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("damage")
     for number in range(2):
         Lake(root / "lake").ingest(trace(root / "in" / f"{number}.json", number), labels={"a": "b"})
-    return root
+    return with_catalog(root / "lake").parent
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from kernellake.pipelines import Lake
 from kernellake.pipelines.base.location import Location
-from kernellake.pipelines.lake.query import keeping
+from kernellake.pipelines.lake.query import definitions, keeping
 from kernellake.pipelines.lake.query.kept import INPUTS
 from kernellake.pipelines.lake.query.profile_filter import ProfileFilter
 from kernellake.pipelines.lake.query.snapshot import Snapshot
@@ -24,6 +24,8 @@ SEED = 22
 IN_PIECES = [name for name, view in views().items() if view.in_pieces]
 # Any of these shows most changes, and each is quick to plan.
 SAMPLED = ["fleet_gemms", "fleet_ops", "fleet_kernels", "unmodelled"]
+# These put sums of several pieces together with the windows of the whole lake.
+OF_WINDOWS = ["stragglers", "internal.job_levels"]
 PASS = [gemm(16, 768, 256), gemm(16, 256, 1024), gemm(16, 2048, 256)] * 4
 
 
@@ -59,9 +61,11 @@ def rounded(value):
 
 
 def results(lake, names, *, plain=False, only=None):
-    with Snapshot(Location.of(lake), only=only) as snapshot:
+    with Snapshot(Location.of(lake), only=only) as snapshot, pytest.MonkeyPatch.context() as patch:
         if plain:
             snapshot.kept.index.clear()
+            # As in a large lake, where few views are computed ahead.
+            patch.setattr(definitions, "FEW_ROWS", 0)
         return {name: result(snapshot, name) for name in names}
 
 
@@ -139,7 +143,7 @@ CHANGES = {
 def test_after_a_change_a_view_equals_its_plain_computation(maintained, copied, name):
     rng, (change, altered) = random.Random(f"{SEED} {name}"), CHANGES[name]
     change(copied, rng)
-    names = {altered, rng.choice(SAMPLED)}
+    names = {altered, rng.choice(SAMPLED), *OF_WINDOWS * (name in ("late rank", "removal"))}
     found = results(copied, names)
     assert found == results(copied, names, plain=True)
     assert found[altered] != results(maintained, [altered])[altered]

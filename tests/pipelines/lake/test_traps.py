@@ -24,7 +24,7 @@ from kernellake.pipelines.sources.registry import FORMATS
 from kernellake.schemas.base import Pairs, Timestamp
 from kernellake.schemas.declared import sql_columns
 from kernellake.schemas.registry import column_types, tables
-from lakes import KERNELS, WHOLE, catalog_value, contents, trace, traces
+from lakes import KERNELS, WHOLE, catalog_value, contents, trace, traces, with_catalog
 from support import ROOT, LakeUnderTest
 from traces import BASE_NS, TraceBuilder
 
@@ -33,7 +33,7 @@ from traces import BASE_NS, TraceBuilder
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("traps")
     Lake(root / "lake").ingest(traces(root / "drop", 2))
-    return root / "lake"
+    return with_catalog(root / "lake")
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """Synthetic scheduler exports, and the hours that they give each profiled job."""
 
-import duckdb
 import pytest
 from fleets import DAY, Fleet
 from fuzzing import fuzz
 from kernellake.pipelines.base.devices import load_devices
+from kernellake.pipelines.base.location import Location
+from kernellake.pipelines.lake.query.snapshot import Snapshot
 from kernellake.pipelines.sources.common.profile import ReadOptions, single_file
 from kernellake.pipelines.sources.registry import FORMATS
 from lakes import write
@@ -58,9 +59,9 @@ def lake(tmp_path_factory):
 
 
 def job_hours(lake, since="NULL", until="NULL", device="NULL"):
-    with duckdb.connect(lake.path / "catalog.duckdb", read_only=True) as catalog:
-        catalog.execute("SET TimeZone = 'UTC'")
-        rows = catalog.sql(f"FROM internal.filtered_job_hours({since}, {until}, NULL, {device})")
+    with Snapshot(Location.of(lake.path)) as snapshot:
+        snapshot.define(["internal.job_hours()"])
+        rows = snapshot.sql(f"FROM internal.filtered_job_hours({since}, {until}, NULL, {device})")
         return {(job, device[:2]): (hours, gpus) for job, device, hours, gpus in rows.fetchall()}
 
 

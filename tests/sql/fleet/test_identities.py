@@ -2,7 +2,6 @@
 
 import hashlib
 
-import duckdb
 import pytest
 from fleets import DAY, Fleet
 from support import LakeUnderTest
@@ -149,8 +148,7 @@ def test_a_host_is_silent_though_its_namesake_sends(lake):
 
 
 def test_tuning_counts_each_launch_as_one_capture(lake):
-    with duckdb.connect(lake.path / "catalog.duckdb", read_only=True) as catalog:
-        sizes = catalog.sql("""
-            SELECT count(*) FROM internal.filtered_job_captures(NULL, NULL, NULL, NULL)
-            WHERE job IN ('folders', 'hosts', 'two clusters', 'twice') GROUP BY job, capture""")
-        assert sizes.fetchall() == [(4,)] * 8
+    sizes = lake.column("""
+        SELECT count(*) FROM internal.job_captures
+        WHERE job IN ('folders', 'hosts', 'two clusters', 'twice') GROUP BY job, capture""")
+    assert sizes == [4] * 8

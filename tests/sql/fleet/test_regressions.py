@@ -21,6 +21,7 @@ REGRESSED = {
     "communication": [STEPS] * 3 + [STEPS | {"comm_us": 500}] * 2,
     "everything": [{"add_pace": 1}] * 2 + [SLOW | {"add_pace": 1.2}] * 2,
     "fixed": [FAST] * 2 + [SLOW] * 3 + [FAST] * 3,
+    "new work beside": [FAST] * 2 + [SLOW | {"add_pace": 9}] + [SLOW],
     "twice": [FAST] * 3 + [SLOW] * 3 + [{"pace": 1.5}] * 3,
 }
 STEADY = {

@@ -17,6 +17,10 @@ def slow_cases(fleet):
         for day in range(12):
             late = 1.2 if host == 2 and day >= 6 else 1
             fleet.on("degraded", host, day * DAY, pace=late)
+    # Its peers of those days have long run on, and the job has since got slower than it was.
+    for day in range(36):
+        host = 2 if day in (1, 3) else 1
+        fleet.on("retired", host, day * DAY, pace=1.5 if day > 17 else 1.2 if host == 2 else 1)
     fleet.on("one trace", 2, gpus=[1, 1.2, 1])
     fleet.add("no host", gpus=[1, 1, 1, 1.2])
 
@@ -56,7 +60,7 @@ def slow(lake):
 def test_exactly_the_slow_gpus_are_listed(slow):
     cases = ["one window", "a host a day", "a job each", "no job", "slow memory", "two gpus"]
     assert set(slow) == {
-        *((f"{case}/2", 0) for case in [*cases, "degraded", "whole host"]),
+        *((f"{case}/2", 0) for case in [*cases, "degraded", "retired", "whole host"]),
         ("whole host/2", 1),
         ("one trace/2", 1),
         (None, 3),
