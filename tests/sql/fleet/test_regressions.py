@@ -105,7 +105,7 @@ def test_each_regression_is_listed_once_on_its_day(rows):
         "gemms": 3, "four profiles": 2, "new kernel": 1, "new version": 3, "one shape": 3,
         "other op": 2, "idle": 3, "idle, no steps": 3, "communication": 3, "fixed": 2, "twice": 3,
         "one long run": 0, "takes turns": 2, "everything": 2, "new ROCm": 1,
-        "same arguments": 2,
+        "same arguments": 2, "new work beside": 2,
     }  # fmt: skip
     assert sorted((row["job"], row["day"]) for row in rows) == sorted([*days.items(), ("twice", 6)])
 
