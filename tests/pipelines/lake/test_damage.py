@@ -62,6 +62,7 @@ def test_every_reader_names_the_profile_that_is_hit(lake, original, tmp_path):
         ["report", "--output", tmp_path / "report.html"],
         ["tune"],
         ["status"],
+        # With nothing new, it meets the damage when it checks the catalog.
         ["ingest", original / "in"],
         ["maintain"],
     ):
