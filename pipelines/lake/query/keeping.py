@@ -4,7 +4,10 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from duckdb import DuckDBPyConnection as Cursor
 
 from ...base import s3
 from ...base.location import Location
@@ -12,13 +15,15 @@ from ..duck import literal, parquet_scan
 from ..storage.damage import checksum
 from ..storage.version import KEPT_FOLDER
 from .kept import INDEX_FILE, INPUTS, MEMBERS
-from .snapshot import Snapshot
+from .snapshot import Snapshot, stored_tables
 from .views import create_view, views
 
 # In rows of `kernel_rollups`. A smaller lake is as quickly computed, and has nothing kept.
 LEAST_ROWS = 100_000
 # The same for a piece. It bounds the memory, and what a change to one profile makes stale.
 PIECE_ROWS = 800_000
+# DuckDB plans on one core, so one piece runs while another is planned.
+_AT_ONCE = 2
 _OTHERS_WRITING_S = 3600
 
 
@@ -37,11 +42,11 @@ class _Keeper:
         self._snapshot, self._kept, self._run = snapshot, snapshot.kept, snapshot.connection.execute
         self.wanted = {MEMBERS}
 
-    def _write(self, key: str, name: str, rows: str) -> str:
-        location = self._snapshot.location
+    def _write(self, key: str, name: str, rows: str, cursor: Cursor | None = None) -> str:
+        location, run = self._snapshot.location, cursor.execute if cursor else self._run
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, "draft")
-            self._run(f"COPY ({rows}) TO {literal(str(draft))} (FORMAT parquet, COMPRESSION lz4)")
+            run(f"COPY ({rows}) TO {literal(str(draft))} (FORMAT parquet, COMPRESSION lz4)")
             file = f"{int(time.time())}-{name.removeprefix('internal.')}{checksum(draft)}"
             location.write(f"{KEPT_FOLDER}/{file}", draft.read_bytes())
             self._kept.index[key] = file, draft.stat().st_size
@@ -61,6 +66,15 @@ class _Keeper:
         self._kept.states.cache_clear()
         self._write(MEMBERS, MEMBERS, "FROM internal.members ORDER BY attempt")
 
+    def _keep_piece(self, piece: int, keys: dict[str, str]) -> None:
+        chosen = f"SELECT attempt FROM internal.members WHERE piece = {piece}"
+        database, definitions = self._kept.compute(chosen)
+        with definitions.connection as connection:
+            for name, key in keys.items():
+                definitions.make(name)
+                self._write(key, name, f"FROM {name}", connection)
+            connection.execute(f"USE memory; DETACH {database}")
+
     def pieces(self, rows: int) -> None:
         kept, names = self._kept, [view.name for view in views().values() if view.in_pieces]
         self._snapshot.define([INPUTS[0]])
@@ -77,14 +91,14 @@ class _Keeper:
             good = {piece for piece in good if 2 * sizes[piece] >= size}
             self._cut(sizes.keys() - good, size)
             keys = {name: kept.piece_keys(name) for name in names}
-        for piece in sorted(keys[names[0]].keys() - good):
-            chosen = f"SELECT attempt FROM internal.members WHERE piece = {piece}"
-            database, definitions = kept.compute(chosen)
-            for name in (name for name in names if keys[name][piece] not in files):
-                definitions.make(name)
-                self._write(keys[name][piece], name, f"FROM {database}.{name}")
-            definitions.connection.close()
-            self._run(f"DETACH {database}")
+        # Now, so that the threads list no table themselves.
+        self._snapshot.define(stored_tables())
+        missing = {
+            piece: {name: keys[name][piece] for name in names if keys[name][piece] not in files}
+            for piece in sorted(keys[names[0]].keys() - good)
+        }
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            list(threads.map(self._keep_piece, missing, missing.values()))
         self.wanted.update(key for own in keys.values() for key in own.values())
 
     def wholes(self) -> None:
