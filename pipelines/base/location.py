@@ -1,8 +1,10 @@
 """Where a lake is, and the few files in it that are not Delta tables."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,13 +65,15 @@ class Location:
             raise StorageError(f"{path} cannot be read: {error.strerror or error}") from None
 
     def sizes(self, folder: str, names: Sequence[str]) -> dict[str, int]:
-        """Of those of the folder's files that are there."""
+        """Of those of the folder's files that are there. Other engines write into subfolders."""
         if self.local:
-            paths = (Path(folder, name) for name in names)
-            return {path.name: path.stat().st_size for path in paths if path.exists()}
-        with s3.as_os_errors():
-            listed = s3.filesystem().ls(folder, detail=True) if names else []
-        found = {entry["name"].rpartition("/")[2]: entry["size"] for entry in listed}
+            paths = {name: Path(folder, name) for name in names}
+            return {name: path.stat().st_size for name, path in paths.items() if path.exists()}
+        found: dict[str, int] = {}
+        for below in {posixpath.dirname(name) for name in names}:
+            with s3.as_os_errors(), suppress(FileNotFoundError):
+                for entry in s3.filesystem().ls(posixpath.join(folder, below), detail=True):
+                    found[posixpath.join(below, posixpath.basename(entry["name"]))] = entry["size"]
         return {name: found[name] for name in names if name in found}
 
     def write(self, name: str, content: bytes) -> None:

@@ -75,6 +75,12 @@ def test_views_are_kept_on_s3(storage, ingested, monkeypatch):
     storage.rm("bucket/the lake/kept", recursive=True)
 
 
+def test_files_are_found_in_subfolders_too(storage):
+    storage.pipe({"bucket/t/a": b"1", "bucket/t/x/a": b"22"})
+    names = ["a", "b", "x/a", "y/a"]
+    assert Location.of(LAKE).sizes("s3://bucket/t", names) == {"a": 1, "x/a": 2}
+
+
 def test_writers_at_once_lose_no_commit(ingested):
     row = records("warnings", [{"attempt": 1, "code": "race", "message": "m", "count": 1}])
     stores = [Store(Location.of(LAKE)) for _ in range(8)]

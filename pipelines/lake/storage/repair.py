@@ -61,8 +61,9 @@ def _rebuild(store: Store, name: str) -> None:
     disk = location.filesystem
     if location.local:
         disk.makedirs(folder, exist_ok=True)
-    names = sorted(path.rpartition("/")[2] for path in disk.find(folder, maxdepth=1))
-    sizes = location.sizes(folder, [file for file in names if file.endswith(".parquet")])
+    names = sorted(path.rpartition(f"/tables/{name}/")[2] for path in disk.find(folder))
+    # Logs have Parquet files too.
+    sizes = location.sizes(folder, [n for n in names if n.endswith(".parquet") and n[0] != "_"])
     found = [File(file, f"{folder}/{file}", size, 0) for file, size in sizes.items()]
     sound = [file for file in found if damage.is_sound(location, file.uri)]
     added: list[AddAction] = []

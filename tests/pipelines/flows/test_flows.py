@@ -229,6 +229,15 @@ def test_flows_run_and_skip_an_output_for_an_unknown_name(url, lake, tmp_path, c
     assert scheduled_export(str(lake.path), wrong, return_state=True).is_failed()
 
 
+def test_a_scheduled_ingest_leaves_the_fleet_views_kept(url, lake, drop, monkeypatch):
+    monkeypatch.setattr("kernellake.pipelines.lake.query.keeping.LEAST_ROWS", 0)
+    request = IngestRequest([str(drop)], str(lake.path), workers=1)
+    assert scheduled_ingest(request, return_state=True).is_completed()
+    (kept,) = (lake.path / "kept").glob("*-fleet_kernels-*")
+    calls = lake.value("SELECT count(*) FROM kernels WHERE kind = 'kernel'")
+    assert lake.value(f"SELECT sum(calls) FROM '{kept}'") == calls > 0
+
+
 def test_only_the_owner_can_learn_the_password(home, password, tmp_path_factory):
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (home, home / "password")]
     assert modes == [0o700, 0o600]

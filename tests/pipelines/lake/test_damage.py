@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from kernellake.pipelines import Lake
 from kernellake.pipelines.base.location import Location
@@ -156,3 +157,16 @@ def test_everything_is_on_the_disk_before_what_names_it(tmp_path, monkeypatch):
         lake / "catalog.duckdb",
     ]
     assert sorted(steps, key=durable.get) == steps
+
+
+def test_files_that_another_engine_put_in_subfolders_are_not_missing(lake, whole):
+    table = lake.path / "tables" / "kernels"
+    written = list(table.glob("*.parquet"))
+    pl.read_delta(table).write_delta(table, mode="overwrite")
+    for file in written:
+        file.unlink()
+    assert list(table.glob("[!_]*/*.parquet"))
+    assert contents(lake.path) == whole
+    shutil.rmtree(table / "_delta_log")
+    lake.run("maintain", "--repair")
+    assert contents(lake.path) == whole

@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 
 import polars as pl
@@ -88,6 +89,17 @@ def test_the_first_format_gives_the_figures_that_its_release_gave(tmp_path, main
                 if now.get(column) != pytest.approx(figures) and not corrected:
                     differences[f"{view}.{column}"] = (figures, now.get(column))
     assert differences == {}
+
+
+@pytest.mark.parametrize(("spare", "captures"), [(0, 1), (-1, 0)])
+def test_a_first_format_trace_is_a_capture_if_it_ran_little_but_warm_up(tmp_path, spare, captures):
+    lake, _ = copy_of(1, tmp_path)
+    table = lake.path / "tables" / "shape_evidence"
+    captured = pl.read_delta(table).head(1).with_columns(captured=True)
+    own = f"attempt = {captured['attempt'].item()}"
+    ran = lake.value(f"SELECT sum(calls) FROM stored.gemm_rollups WHERE {own}")
+    pl.concat([captured] * (math.ceil(ran / 5) + spare)).write_delta(table, mode="append")
+    assert lake.value("SELECT count(*) FROM profiles WHERE is_capture") == captures
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
