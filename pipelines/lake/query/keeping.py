@@ -24,6 +24,8 @@ LEAST_ROWS = 100_000
 PIECE_ROWS = 800_000
 # DuckDB plans on one core, so one piece runs while another is planned.
 _AT_ONCE = 2
+# Too large to hold for a whole lake, but not for a piece.
+_READ_BY_MOST = ("internal.op_work", "internal.gemm_rollups")
 _OTHERS_WRITING_S = 3600
 
 
@@ -70,6 +72,8 @@ class _Keeper:
         chosen = f"SELECT attempt FROM internal.members WHERE piece = {piece}"
         database, definitions = self._kept.compute(chosen)
         with definitions.connection as connection:
+            for name in _READ_BY_MOST:
+                definitions.hold(name)
             for name, key in keys.items():
                 definitions.make(name)
                 self._write(key, name, f"FROM {name}", connection)
