@@ -101,4 +101,4 @@ def measure(scratch: Path) -> Iterator[Line]:
 
     (lake / "ops.toml").write_text('["mylib::custom"]\nbytes = "2 * sum(sizes)"\n', "utf-8")
     yield _recosting("Recosting", lake, unit, 300)
-    yield _line("maintain, keeping every view anew", _run(lake, "maintain"), unit, None)
+    yield _line("maintain, keeping every view anew", _run(lake, "maintain"), unit, 300)

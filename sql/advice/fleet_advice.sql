@@ -15,7 +15,8 @@ WITH topics AS (
         sum(calls)::BIGINT AS calls,
         arg_max(
             {evidence: evidence, action: action, cause: cause, place: place, profile_id: profile_id},
-            (coalesce(saving_us - coalesce(one_off_us, 0), time_us, 0), profile_id)
+            -- Equal savings may differ in their last digits, by the order of a sum.
+            (coalesce(saving_us - coalesce(one_off_us, 0), time_us, 0)::FLOAT, profile_id)
         ) AS worst
     FROM internal.findings($filters)
     -- That rule asks for no change.

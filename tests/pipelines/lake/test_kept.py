@@ -155,6 +155,20 @@ def test_what_is_kept_has_the_rows_and_types_of_the_plain_views(maintained):
     assert "/kept/" in definition(maintained, "fleet_advice")
 
 
+def test_the_last_digits_of_a_sum_do_not_choose_a_finding_s_example(maintained):
+    with Snapshot(Location.of(maintained)) as snapshot:
+        snapshot.kept.index.clear()
+        snapshot.hold("internal.findings")
+        noise = "if(profile_id = (SELECT min(profile_id) FROM internal.findings), 1e-12, 0)"
+        snapshot.connection.execute(f"""
+            DELETE FROM internal.findings WHERE job IS DISTINCT FROM 'a';
+            UPDATE internal.findings
+            SET saving_us = 100 + {noise}, one_off_us = NULL, rule = 'r', subject = 's'""")
+        ids = snapshot.sql("SELECT DISTINCT profile_id FROM internal.findings").fetchall()
+        assert len(ids) > 1
+        assert snapshot.sql("SELECT profile_id FROM fleet_advice").fetchall() == [max(ids)]
+
+
 def test_a_filter_takes_only_its_own_part_of_a_piece(maintained):
     names, only = ["fleet_gemms", "fleet_kernels"], ProfileFilter(job="b", since="2026-01-02")
     found = results(maintained, names, only=only)
