@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection as Cursor
+import duckdb
 
 from ...base import s3
 from ...base.location import Location
@@ -44,8 +44,8 @@ class _Keeper:
         self._snapshot, self._kept, self._run = snapshot, snapshot.kept, snapshot.connection.execute
         self.wanted = {MEMBERS}
 
-    def _write(self, key: str, name: str, rows: str, cursor: Cursor | None = None) -> str:
-        location, run = self._snapshot.location, cursor.execute if cursor else self._run
+    def _write(self, connection: duckdb.DuckDBPyConnection, key: str, name: str, rows: str) -> str:
+        location, run = self._snapshot.location, connection.execute
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, "draft")
             run(f"COPY ({rows}) TO {literal(str(draft))} (FORMAT parquet, COMPRESSION lz4)")
@@ -66,7 +66,8 @@ class _Keeper:
             ANTI JOIN internal.members USING (attempt)
             LEFT JOIN internal.teams USING (attempt)""")
         self._kept.states.cache_clear()
-        self._write(MEMBERS, MEMBERS, "FROM internal.members ORDER BY attempt")
+        members = "FROM internal.members ORDER BY attempt"
+        self._write(self._snapshot.connection, MEMBERS, MEMBERS, members)
 
     def _keep_piece(self, piece: int, keys: dict[str, str]) -> None:
         chosen = f"SELECT attempt FROM internal.members WHERE piece = {piece}"
@@ -76,7 +77,7 @@ class _Keeper:
                 definitions.hold(name)
             for name, key in keys.items():
                 definitions.make(name)
-                self._write(key, name, f"FROM {name}", connection)
+                self._write(connection, key, name, f"FROM {name}")
             connection.execute(f"USE memory; DETACH {database}")
 
     def pieces(self, rows: int) -> None:
@@ -95,11 +96,12 @@ class _Keeper:
             good = {piece for piece in good if 2 * sizes[piece] >= size}
             self._cut(sizes.keys() - good, size)
             keys = {name: kept.piece_keys(name) for name in names}
-        # Now, so that the threads list no table themselves.
-        self._snapshot.define(stored_tables())
+            # Now, so that the threads list no table themselves.
+            self._snapshot.define(stored_tables())
         missing = {
-            piece: {name: keys[name][piece] for name in names if keys[name][piece] not in files}
+            piece: lacking
             for piece in sorted(keys[names[0]].keys() - good)
+            if (lacking := {n: keys[n][piece] for n in names if keys[n][piece] not in files})
         }
         with ThreadPoolExecutor(_AT_ONCE) as threads:
             list(threads.map(self._keep_piece, missing, missing.values()))
@@ -110,7 +112,7 @@ class _Keeper:
             self.wanted.add(key := self._kept.whole_key(name))
             if not self._kept.sound([key]):
                 self._snapshot.define([name])
-                file = self._write(key, name, f"FROM {name}")
+                file = self._write(self._snapshot.connection, key, name, f"FROM {name}")
                 if views()[name].public:
                     self._run(create_view(name, parquet_scan([file])))
 

@@ -119,6 +119,7 @@ class Kept:
 
     def compute(self, profiles: str) -> tuple[str, Definitions]:
         """A database that holds only the profiles whose attempts this query gives, and its name."""
+        # A cursor, since pieces are computed on several threads.
         name, run = f"piece_{next(self._numbers)}", self._connection.cursor().execute
         run(f"ATTACH ':memory:' AS {name}; CREATE TABLE {name}.main.attempts AS {profiles}")
         bounds = f"SELECT min(#1), max(#1), count(*) / (SELECT count(*) FROM {INPUTS[0]})"

@@ -139,7 +139,7 @@ class TraceDecoder:
             if self._data.startswith(b"["):
                 self._data = self._data[1:]
                 return
-            if self._data[:1] not in b"{":
+            if self._data and not self._data.startswith(b"{"):
                 raise self._invalid(0, "it does not begin with { or [")
             for key in _EVENTS_KEY.finditer(self._data):
                 self._before = self._data[: key.end()]

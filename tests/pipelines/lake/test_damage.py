@@ -55,6 +55,7 @@ def last_entry(lake, table):
     return max(lake.path.glob(f"tables/{table}/_delta_log/*.json"))
 
 
+@pytest.mark.catalog
 def test_every_reader_names_the_profile_that_is_hit(lake, original, tmp_path):
     last_file(lake, "op_rollups").write_bytes(b"")
     for command in (
